@@ -8,20 +8,31 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 // ErrClosed is returned for an operation that was not sent because of Close.
 var ErrClosed = errors.New("the store is closed")
 
+// Limits shape a Group's batches. Each is at least 1.
+type Limits struct {
+	// Size is the most operations in a batch, and Lanes the most batches in flight.
+	Size, Lanes int
+	// Crowd is how many operations are worth a batch beside one in flight. With a single lane, callers
+	// and the server take turns to stand idle; with a lane for every few operations, little is shared.
+	Crowd int
+}
+
 // A Group gathers operations of type T, which holds both request and result.
 type Group[T any] struct {
-	size, lanes int
-	send        func(context.Context, []*T)
-	calls       sync.Pool
-	senders     sync.WaitGroup
+	limits  Limits
+	send    func(context.Context, []*T)
+	calls   sync.Pool
+	senders sync.WaitGroup
 
 	mu         sync.Mutex // guards the fields below, and the links and flights of all calls
 	head, tail *call[T]
+	queued     atomic.Int64 // also read without mu
 	running    int
 	closed     bool
 	flights    map[*flight]struct{}
@@ -42,11 +53,10 @@ type flight struct {
 	cancel  context.CancelFunc
 }
 
-// New returns a Group that has up to lanes batches in flight, each of up to
-// size operations. send records each result in its operation and keeps none of
+// New returns a Group. send records each result in its operation and keeps none of
 // them. Its context ends once every caller in the batch has left, or at Close.
-func New[T any](size, lanes int, send func(ctx context.Context, ops []*T)) *Group[T] {
-	g := &Group[T]{size: size, lanes: lanes, send: send, flights: map[*flight]struct{}{}}
+func New[T any](limits Limits, send func(ctx context.Context, ops []*T)) *Group[T] {
+	g := &Group[T]{limits: limits, send: send, flights: map[*flight]struct{}{}}
 	g.calls.New = func() any { return &call[T]{done: make(chan error, 1)} }
 	return g
 }
@@ -107,7 +117,8 @@ func (g *Group[T]) enqueue(c *call[T]) bool {
 		g.tail.next = c
 	}
 	c.prev, c.queued, g.tail = g.tail, true, c
-	if g.running < g.lanes {
+	newCrowd := g.queued.Add(1)%int64(g.limits.Crowd) == 0
+	if g.running == 0 || newCrowd && g.running < g.limits.Lanes {
 		g.running++
 		g.senders.Go(g.drain)
 	}
@@ -126,7 +137,10 @@ func (g *Group[T]) unlink(c *call[T]) {
 		c.next.prev = c.prev
 	}
 	c.prev, c.next, c.queued = nil, nil, false
+	g.queued.Add(-1)
 }
+
+func (g *Group[T]) crowded() bool { return g.queued.Load() >= int64(g.limits.Crowd) }
 
 func (g *Group[T]) leave(c *call[T]) {
 	g.mu.Lock()
@@ -140,7 +154,7 @@ func (g *Group[T]) leave(c *call[T]) {
 	}
 }
 
-// drain sends batches until the queue is empty.
+// drain sends batches until it gives up its lane.
 func (g *Group[T]) drain() {
 	var (
 		calls []*call[T]
@@ -149,7 +163,9 @@ func (g *Group[T]) drain() {
 		ctx   context.Context
 	)
 	for {
-		runtime.Gosched() // callers that are ready to run get to join this batch
+		if !g.crowded() {
+			runtime.Gosched() // callers that are ready to run get to join this batch
+		}
 		if ctx, f, calls = g.take(f, calls[:0]); f == nil {
 			return
 		}
@@ -165,13 +181,14 @@ func (g *Group[T]) drain() {
 	}
 }
 
-// take retires the last flight and starts the next. With nothing to send it
-// gives up the lane and returns no flight.
+// take retires the last flight and starts the next. With nothing to send, or with a
+// few operations that another lane will take, it gives up the lane and returns no flight.
 func (g *Group[T]) take(last *flight, calls []*call[T]) (context.Context, *flight, []*call[T]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.flights, last)
-	for g.head != nil && len(calls) < g.size {
+	needed := g.running == 1 || g.crowded()
+	for needed && g.head != nil && len(calls) < g.limits.Size {
 		c := g.head
 		g.unlink(c)
 		if c.ctx.Err() == nil {

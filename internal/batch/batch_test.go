@@ -18,10 +18,12 @@ type gate struct {
 	batches [][]int
 }
 
-func withGate(t *testing.T, size, lanes int, test func(*testing.T, *gate)) {
+var oneLane = Limits{Size: 8, Lanes: 1, Crowd: 1}
+
+func withGate(t *testing.T, limits Limits, test func(*testing.T, *gate)) {
 	synctest.Test(t, func(t *testing.T) {
 		g := &gate{open: make(chan struct{})}
-		g.Group = New(size, lanes, g.negate)
+		g.Group = New(limits, g.negate)
 		defer g.Close()
 		test(t, g)
 	})
@@ -76,7 +78,7 @@ func wantResult(t *testing.T, result <-chan error, want error) {
 }
 
 func TestQueuedOperationsShareTheNextBatchWithoutATimer(t *testing.T) {
-	withGate(t, 3, 1, func(t *testing.T, g *gate) {
+	withGate(t, Limits{Size: 3, Lanes: 1, Crowd: 1}, func(t *testing.T, g *gate) {
 		began := time.Now()
 		var results []<-chan error
 		for n := 1; n <= 5; n++ {
@@ -94,7 +96,7 @@ func TestQueuedOperationsShareTheNextBatchWithoutATimer(t *testing.T) {
 }
 
 func TestASecondLaneOvertakesASlowBatch(t *testing.T) {
-	withGate(t, 8, 2, func(t *testing.T, g *gate) {
+	withGate(t, Limits{Size: 8, Lanes: 2, Crowd: 1}, func(t *testing.T, g *gate) {
 		for n := 1; n <= 3; n++ {
 			g.start(t.Context(), n)
 		}
@@ -102,8 +104,30 @@ func TestASecondLaneOvertakesASlowBatch(t *testing.T) {
 	})
 }
 
+func TestOnlyACrowdOpensAnotherLane(t *testing.T) {
+	withGate(t, Limits{Size: 8, Lanes: 2, Crowd: 3}, func(t *testing.T, g *gate) {
+		var results []<-chan error
+		start := func(numbers ...int) {
+			for _, n := range numbers {
+				results = append(results, g.start(t.Context(), n))
+			}
+		}
+		start(1, 2, 3)
+		g.wantBatches(t, []int{1})
+		start(4, 5, 6)
+		g.wantBatches(t, []int{1}, []int{2, 3, 4})
+		g.open <- struct{}{} // 5 and 6 are left to the lane that remains
+		g.wantBatches(t, []int{1}, []int{2, 3, 4})
+		close(g.open)
+		g.wantBatches(t, []int{1}, []int{2, 3, 4}, []int{5, 6})
+		for _, result := range results {
+			wantResult(t, result, nil)
+		}
+	})
+}
+
 func TestAnOperationWhoseCallerLeftIsNotSent(t *testing.T) {
-	withGate(t, 8, 1, func(t *testing.T, g *gate) {
+	withGate(t, oneLane, func(t *testing.T, g *gate) {
 		ctx, leave := context.WithCancel(t.Context())
 		g.start(t.Context(), 1)
 		g.start(t.Context(), 2)
@@ -118,7 +142,7 @@ func TestAnOperationWhoseCallerLeftIsNotSent(t *testing.T) {
 }
 
 func TestOneCallerLeavingDoesNotFailItsBatch(t *testing.T) {
-	withGate(t, 8, 1, func(t *testing.T, g *gate) {
+	withGate(t, oneLane, func(t *testing.T, g *gate) {
 		ctx, leave := context.WithCancel(t.Context())
 		g.start(t.Context(), 1)
 		left, stayed := g.start(ctx, 2), g.start(t.Context(), 3)
@@ -133,7 +157,7 @@ func TestOneCallerLeavingDoesNotFailItsBatch(t *testing.T) {
 }
 
 func TestABatchThatEverybodyLeftFreesItsLane(t *testing.T) {
-	withGate(t, 8, 1, func(t *testing.T, g *gate) {
+	withGate(t, oneLane, func(t *testing.T, g *gate) {
 		ctx, leave := context.WithCancel(t.Context())
 		g.start(ctx, 1)
 		g.start(t.Context(), 2)
@@ -143,7 +167,7 @@ func TestABatchThatEverybodyLeftFreesItsLane(t *testing.T) {
 }
 
 func TestCloseEndsEveryOperation(t *testing.T) {
-	withGate(t, 8, 1, func(t *testing.T, g *gate) {
+	withGate(t, oneLane, func(t *testing.T, g *gate) {
 		sent, queued := g.start(t.Context(), 1), g.start(t.Context(), 2)
 		g.Close()
 		wantResult(t, sent, errUnanswered)
@@ -159,7 +183,7 @@ func negateAll(_ context.Context, ops []*int) {
 }
 
 func TestCallersGetTheirOwnResultsWhileOthersLeave(t *testing.T) {
-	g := New(8, 2, negateAll)
+	g := New(Limits{Size: 8, Lanes: 3, Crowd: 4}, negateAll)
 	defer g.Close()
 	var callers sync.WaitGroup
 	for caller := range 32 {
@@ -178,7 +202,7 @@ func TestCallersGetTheirOwnResultsWhileOthersLeave(t *testing.T) {
 }
 
 func BenchmarkDo(b *testing.B) {
-	g := New(256, 1, negateAll)
+	g := New(Limits{Size: 256, Lanes: 4, Crowd: 16}, negateAll)
 	b.ReportAllocs()
 	b.SetParallelism(32)
 	b.RunParallel(func(pb *testing.PB) {

@@ -18,13 +18,17 @@ import (
 // It never waits for a row that it can see. It waits for one that another batch
 // is inserting, and then cannot see it, so that operation is asked again. The
 // clock is clock_timestamp(), because now() stands still during a wait.
-// It returns the operations that were not written, and the table's size as row 0.
+// It returns the operations that were not written, and the table's size under an empty id.
+//
+// The subquery around $2 hides the batch's size. Knowing that a batch is small, the
+// server would plan it afresh each time, which takes longer than running it.
 const pgApply = `
 WITH op AS MATERIALIZED (
-  SELECT op.*, r.ctid AS tid, r.version AS stored, r.data AS stored_data,
+  SELECT op.*, r.ctid AS tid, r.version AS stored, CASE WHEN r.version <> op.old THEN r.data END AS stored_data,
          CASE WHEN r.expires > clock_timestamp() THEN r.version ELSE 0 END AS live
-  FROM unnest($1::bytea[], $2::int8[], $3::int8[], $4::int8[], $5::bool[], $6::bytea[])
-       WITH ORDINALITY AS op (id, old, version, ttl, evictable, data, n)
+  FROM (
+    SELECT unnest($1::bytea[]), unnest((SELECT $2::int8[])), unnest($3::int8[]), unnest($4::int8[]), unnest($5::bool[]), unnest($6::bytea[])
+  ) op (id, old, version, ttl, evictable, data)
   LEFT JOIN LATERAL (SELECT ctid, version, expires, data FROM justonce_records WHERE id = op.id OFFSET 0) r ON true
   WHERE (SELECT set_config('lock_timeout', '250ms', true)) IS NOT NULL
 ), updated AS (
@@ -41,9 +45,9 @@ WITH op AS MATERIALIZED (
   ON CONFLICT (id) DO NOTHING
   RETURNING id
 )
-SELECT n, live, CASE WHEN live NOT IN (0, old) THEN stored_data END
+SELECT id, live, CASE WHEN live NOT IN (0, old) THEN stored_data END
 FROM op WHERE id NOT IN (SELECT id FROM updated UNION ALL SELECT id FROM inserted)
-UNION ALL SELECT 0, pg_relation_size('justonce_records'), NULL`
+UNION ALL SELECT '', pg_relation_size('justonce_records'), NULL`
 
 // pgSweep repeats its condition outside, to spare a row that was claimed again.
 const pgSweep = `
@@ -89,7 +93,7 @@ func NewPostgres(ctx context.Context, pool Pool, poolSize int) (*Store, error) {
 	if err := pg.ensureTable(ctx); err != nil {
 		return nil, err
 	}
-	return Start(ctx, Config{Dialect: pg, Reader: pool, Lanes: 1, MaxRecord: MaxRecord, PoolSize: poolSize})
+	return Start(ctx, Config{Dialect: pg, Reader: pool, Lanes: 2, Crowd: 32, MaxRecord: MaxRecord, PoolSize: poolSize})
 }
 
 func (pg *postgres) ensureTable(ctx context.Context) error {
@@ -114,25 +118,25 @@ func (pg *postgres) Statements() *Statements { return &pg.texts.Load().Statement
 
 func (pg *postgres) Apply(ctx context.Context, ops []*Op) error {
 	texts := pg.texts.Load()
-	unwritten := map[int64]store.Record{}
+	unwritten := map[string]store.Record{}
 	err := pg.pool.Query(ctx, func(row Row) error {
-		var n int64
+		var id []byte
 		var r store.Record
-		err := row.Scan(&n, (*int64)(&r.Version), &r.Data)
-		unwritten[n] = r
+		err := row.Scan(&id, (*int64)(&r.Version), &r.Data)
+		unwritten[string(id)] = r
 		return err
 	}, texts.apply, pgColumns(ops)...)
 	if err != nil {
 		return err
 	}
-	for i, op := range ops {
-		if current, ok := unwritten[int64(i+1)]; ok {
+	for _, op := range ops {
+		if current, ok := unwritten[string(op.ID[:])]; ok {
 			op.Saw(current)
 		} else {
 			op.Written()
 		}
 	}
-	tableBytes := uint64(unwritten[0].Version)
+	tableBytes := uint64(unwritten[""].Version)
 	if class := bits.Len64(tableBytes>>15) / 2; class != texts.sizeClass {
 		pg.texts.CompareAndSwap(texts, newPGTexts(class, texts.edition+1))
 	}

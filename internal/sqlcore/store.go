@@ -34,8 +34,8 @@ type Config struct {
 	Dialect Dialect
 	// Reader serves lookups.
 	Reader Querier
-	// Lanes is the number of batches that may be in flight.
-	Lanes int
+	// Lanes and Crowd are those of [batch.Limits].
+	Lanes, Crowd int
 	// MaxRecord is the most data that one record may hold.
 	MaxRecord int
 	// PoolSize is the number of connections that the store shares with the
@@ -60,7 +60,7 @@ func Start(ctx context.Context, cfg Config) (*Store, error) {
 	if _, err := s.get(ctx, cfg.Reader, store.ID{}); err != nil {
 		return nil, fmt.Errorf("cannot read the table justonce_records: %w", err)
 	}
-	s.writes = batch.New(batchOps, cfg.Lanes, s.commit)
+	s.writes = batch.New(batch.Limits{Size: batchOps, Lanes: cfg.Lanes, Crowd: cfg.Crowd}, s.commit)
 	if cfg.PoolSize > 0 {
 		s.txSlots = make(chan struct{}, cfg.PoolSize-1)
 	}

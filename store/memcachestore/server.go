@@ -41,7 +41,7 @@ type server struct {
 
 func newServer(addr string, maxData int, options Options) *server {
 	s := &server{addr: address(addr), maxData: maxData, options: options}
-	s.ops = batch.New(1, maxConnections, func(ctx context.Context, ops []*op) { ops[0].err = s.send(ctx, ops[0]) })
+	s.ops = batch.New(batch.Limits{Size: 1, Lanes: maxConnections, Crowd: 1}, func(ctx context.Context, ops []*op) { ops[0].err = s.send(ctx, ops[0]) })
 	return s
 }
 

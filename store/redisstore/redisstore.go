@@ -24,14 +24,13 @@ import (
 	"github.com/justonce/justonce/store"
 )
 
-const (
-	maxRecord = 64 << 20
+const maxRecord = 64 << 20
 
-	// One batch is in flight at a time: a second makes both smaller, and costs more system calls.
-	batchOps = 256
+var (
+	batched = batch.Limits{Size: 256, Lanes: 4, Crowd: 16}
 	// In a Cluster each operation travels alone, or a silent node would hold up
 	// those for the others. rueidis still pipelines them.
-	clusterLanes = 1 << 14
+	alone = batch.Limits{Size: 1, Lanes: 1 << 14, Crowd: 1}
 )
 
 // Options change what [New] accepts. The zero value is the safe one.
@@ -44,7 +43,8 @@ type Options struct {
 // A Store is a [store.Store] and a [store.Lister]. It needs no closing, and
 // stops working when its client is closed.
 type Store struct {
-	client rueidis.Client
+	client  rueidis.Client
+	cluster bool
 	// ops also lets a caller leave when its context ends, which rueidis does not
 	// while it connects or while its queue is full.
 	ops *batch.Group[op]
@@ -63,10 +63,10 @@ func New(ctx context.Context, client rueidis.Client, options Options) (*Store, e
 		return nil, err
 	}
 	s := &Store{client: client, redis7: redis7, script: newScript(redis7)}
-	if client.Mode() == rueidis.ClientModeCluster {
-		s.ops = batch.New(1, clusterLanes, s.send)
+	if s.cluster = client.Mode() == rueidis.ClientModeCluster; s.cluster {
+		s.ops = batch.New(alone, s.send)
 	} else {
-		s.ops = batch.New(batchOps, 1, s.send)
+		s.ops = batch.New(batched, s.send)
 	}
 	// Without this a user who may not run scripts could start work and never record its end.
 	if _, err := s.Delete(ctx, store.ID{}, 1); err != nil {

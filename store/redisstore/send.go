@@ -37,21 +37,19 @@ func newScript(redis7 bool) script {
 // Commands are built with Arbitrary, which rueidis takes for writes. So it never
 // retries one, and a client that sends reads to replicas gets no stale answer.
 func (s *Store) send(ctx context.Context, ops []*op) {
-	var plainSpace, scriptedSpace [batchOps]*op
-	plain, scripted := plainSpace[:0], scriptedSpace[:0]
 	commands := make([]rueidis.Completed, 0, len(ops))
-	for _, o := range ops {
+	for i, o := range ops {
 		switch {
 		case o.kind == get:
-			commands = append(commands, s.client.B().Arbitrary("GET").Keys(o.key).Build())
+			commands = append(commands, s.route(s.client.B().Arbitrary("GET", o.key).Build(), o))
 		case o.kind == add && s.redis7:
-			commands = append(commands, s.client.B().Arbitrary("SET").Keys(o.key).Args(o.value, "NX", "GET", "PX", o.ttl).Build())
+			commands = append(commands, s.route(s.client.B().Arbitrary("SET", o.key, o.value, "NX", "GET", "PX", o.ttl).Build(), o))
 		default:
-			scripted = append(scripted, o)
 			continue
 		}
-		plain = append(plain, o)
+		ops[i], ops[len(commands)-1] = ops[len(commands)-1], o
 	}
+	plain, scripted := ops[:len(commands)], ops[len(commands):]
 	var groups [][]*op
 	for len(scripted) > 0 {
 		n := s.fitInScript(scripted)
@@ -71,10 +69,18 @@ func (s *Store) send(ctx context.Context, ops []*op) {
 	}
 	if slices.ContainsFunc(ops, func(o *op) bool { return refusedWith(o.err, "READONLY ") }) {
 		// A hosted failover moves the name to the new master, and may leave this connection
-		// open to the old one. Hanging up makes the client dial the name again. Without a slot
-		// the command would only ever reach the first of the client's connections.
-		_ = s.client.Do(ctx, s.client.B().Arbitrary("QUIT").Build().SetSlot(ops[0].key))
+		// open to the old one. Hanging up makes the client dial the name again.
+		_ = s.client.Do(ctx, s.route(s.client.B().Arbitrary("QUIT").Build(), ops[0]))
 	}
+}
+
+// route sends a command to the node that has o's key. Outside a Cluster it leaves out
+// the slot, which keeps all commands to one of the client's connections.
+func (s *Store) route(command rueidis.Completed, o *op) rueidis.Completed {
+	if s.cluster {
+		return command.SetSlot(o.key)
+	}
+	return command
 }
 
 // fitInScript returns how many of the first ops one script can take.
@@ -94,12 +100,12 @@ func (s *Store) fitInScript(ops []*op) int {
 func (s *Store) call(how [2]string, ops []*op) rueidis.Completed {
 	command := s.client.B().Arbitrary(how[0], how[1], strconv.Itoa(len(ops)))
 	for _, o := range ops {
-		command = command.Keys(o.key)
+		command = command.Args(o.key)
 	}
 	for _, o := range ops {
 		command = command.Args(o.old, o.value, o.ttl)
 	}
-	return command.Build()
+	return s.route(command.Build(), ops[0])
 }
 
 // readScript gives each op its part of result. It sends them again only after a refusal that proves nothing ran.

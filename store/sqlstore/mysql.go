@@ -49,7 +49,7 @@ func NewMySQL(ctx context.Context, db *sql.DB) (*Store, error) {
 		return nil, err
 	}
 	s, err := sqlcore.Start(ctx, sqlcore.Config{
-		Dialect: my, Reader: my.pool, Lanes: 2, PoolSize: db.Stats().MaxOpenConnections,
+		Dialect: my, Reader: my.pool, Lanes: 2, Crowd: 1, PoolSize: db.Stats().MaxOpenConnections,
 		MaxRecord: min(packet, mysqlDriverPacket)/2 - mysqlBatchSyntax, // data travels as hexadecimal
 	})
 	if err != nil {

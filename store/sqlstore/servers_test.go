@@ -42,6 +42,7 @@ func TestPgx(t *testing.T) {
 	runOn(t, fresh, onEveryServer, withRights, behaviours{
 		"the handler's Commit and Rollback are refused":   handleCannotEnd,
 		"a plan made for an empty table is not kept":      planFollowsSize,
+		"a lone write is not planned afresh each time":    planIsKept,
 		"a statement that failed keeps the record as was": failedStatement,
 		"the server's disk_full is ErrFull":               diskFullError,
 	})
@@ -288,6 +289,25 @@ func planFollowsSize(d database) {
 	// The batch that notices the growth may still scan; the forty after it may not.
 	if scanned := d.number(`SELECT seq_tup_read FROM pg_stat_user_tables`); scanned > 5*rows {
 		d.Errorf("sequential scans read %d rows", scanned)
+	}
+}
+
+func planIsKept(d database) {
+	d.poolSize = 1
+	pool := d.pgxPool()
+	s, err := pgxstore.New(d.Context(), pool)
+	d.must(err)
+	defer s.Close()
+	const requests = 50
+	for range requests {
+		id, version := d.claim(s)
+		d.swap(s, id, version)
+	}
+	var kept int
+	d.must(pool.QueryRow(d.patient(), `SELECT sum(generic_plans) FROM pg_prepared_statements WHERE statement LIKE '%unnest(%'`).Scan(&kept))
+	// The server plans the first five runs of each statement whatever they cost.
+	if kept < requests {
+		d.Errorf("%d of %d writes ran on a kept plan", kept, 2*requests)
 	}
 }
 

@@ -95,7 +95,7 @@ func startSQLite(ctx context.Context, db *sql.DB, path string) (*Store, error) {
 	err := whileBusy(ctx, func() error { return lite.setUp(ctx) })
 	if err == nil {
 		s, err = sqlcore.Start(ctx, sqlcore.Config{
-			Dialect: lite, Reader: querier{lite.readers}, Lanes: 1, MaxRecord: sqlcore.MaxRecord,
+			Dialect: lite, Reader: querier{lite.readers}, Lanes: 1, Crowd: 1, MaxRecord: sqlcore.MaxRecord,
 			PoolSize: 2, // one transaction at a time, so that batches get every other turn
 		})
 	}
