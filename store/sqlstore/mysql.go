@@ -18,6 +18,7 @@ const (
 
 	mysqlTableFull   = 1114
 	mysqlDuplicate   = 1062
+	mysqlDenied      = 1142
 	mysqlNoTable     = 1146
 	mysqlLockTimeout = 1205
 	mysqlDeadlock    = 1213
@@ -70,13 +71,15 @@ type mysql struct {
 func (my *mysql) ensureTable(ctx context.Context) error {
 	// CREATE TABLE IF NOT EXISTS needs the right to create even if the table exists.
 	_, err := my.pool.Exec(ctx, `SELECT 1 FROM justonce_records LIMIT 0 FOR UPDATE SKIP LOCKED`)
-	if mysqlCode(err) != mysqlNoTable {
-		return err
+	switch mysqlCode(err) {
+	case mysqlDenied: // whether or not the table exists
+		return fmt.Errorf("grant SELECT, INSERT, UPDATE and DELETE on the table justonce_records, which store/sqlstore/schema/mysql.sql creates: %w", err)
+	case mysqlNoTable:
+		if _, err = my.pool.Exec(ctx, schema.MySQL); err != nil {
+			return sqlcore.CannotCreate("mysql.sql", err)
+		}
 	}
-	if _, err := my.pool.Exec(ctx, schema.MySQL); err != nil {
-		return sqlcore.CannotCreate("mysql.sql", err)
-	}
-	return nil
+	return err
 }
 
 func (*mysql) Statements() *sqlcore.Statements { return &mysqlStatements }
