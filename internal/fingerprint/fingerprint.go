@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/justonce/justonce/internal/spool"
 	"github.com/justonce/justonce/internal/wire"
@@ -35,14 +36,17 @@ const (
 
 // A Hasher fingerprints one request at a time. Reuse it, to reuse its buffers.
 type Hasher struct {
+	buffers
+	body Body
+	form scannedForm
+}
+
+type buffers struct {
 	text    []byte
 	scratch []byte
 	members []member
 	ranks   []rank
 	query   []byte
-
-	body Body
-	form scannedForm
 }
 
 // Body is a request's body and how to read it.
@@ -72,8 +76,17 @@ func (h *Hasher) Footprint() int {
 	return cap(h.text) + cap(h.scratch) + cap(h.query) + 12*cap(h.members) + 8*cap(h.ranks) + 32*cap(h.form.fields)
 }
 
-// Shrink lets go of the buffers that Sum used.
-func (h *Hasher) Shrink() { *h = Hasher{body: h.body, form: h.form} }
+var largeBuffers = sync.Pool{New: func() any { return new(buffers) }}
+
+// Borrow gives h buffers that have grown on other large requests. After giveBack it holds none.
+func (h *Hasher) Borrow() (giveBack func()) {
+	lent := largeBuffers.Get().(*buffers)
+	h.buffers = *lent
+	return func() {
+		*lent, h.buffers = h.buffers, buffers{}
+		largeBuffers.Put(lent)
+	}
+}
 
 func mediaType(header string) string {
 	if header == jsonType || header == urlEncodedType || header == "" {

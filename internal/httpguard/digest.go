@@ -14,12 +14,9 @@ func (x *Exchange) fingerprint() ([32]byte, error) {
 	req := x.req
 	if body, _ := x.body.Small(); len(body)+len(req.Query) > costlyToParse {
 		parsers <- struct{}{}
-		defer func() {
-			if req.hasher.Footprint() > maxPooled {
-				req.hasher.Shrink() // or it would be held for as long as the work runs
-			}
-			<-parsers
-		}()
+		defer func() { <-parsers }()
+		giveBack := req.hasher.Borrow() // its own would be held for as long as the work runs
+		defer giveBack()
 	}
 	return req.hasher.Sum(req.Method, req.Host, req.Path, req.Query)
 }
