@@ -18,7 +18,8 @@ type Pool interface {
 	Querier
 	// Begin opens a READ COMMITTED transaction that outlives ctx. At a stricter
 	// level, a lease renewed meanwhile would make its update of the record fail.
-	Begin(ctx context.Context) (Tx, error)
+	// first, unless empty, is a statement to start it with.
+	Begin(ctx context.Context, first string) (Tx, error)
 }
 
 // A Tx is a driver's transaction.
@@ -51,22 +52,9 @@ func scanRow(ctx context.Context, q Querier, query string, args []any, dest ...a
 	return q.Query(ctx, func(row Row) error { return row.Scan(dest...) }, query, args...)
 }
 
-// BeginWith opens a transaction and runs its first statement.
-func BeginWith(ctx context.Context, pool Pool, statement string) (Tx, error) {
-	tx, err := pool.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := tx.Exec(ctx, statement); err != nil {
-		_ = tx.Rollback(ctx)
-		return nil, err
-	}
-	return tx, nil
-}
-
 // InTx runs work in a transaction, which it commits unless work fails.
 func InTx(ctx context.Context, pool Pool, work func(Querier) error) error {
-	tx, err := pool.Begin(ctx)
+	tx, err := pool.Begin(ctx, "")
 	if err != nil {
 		return err
 	}

@@ -160,7 +160,7 @@ func (pg *postgres) Sweep(ctx context.Context, limit int) (int64, error) {
 
 // Begin marks with a setting, since a savepoint would rule out SET TRANSACTION.
 func (pg *postgres) Begin(ctx context.Context) (Tx, error) {
-	return BeginWith(ctx, pg.pool, `SET LOCAL justonce.marked = 'yes'`)
+	return pg.pool.Begin(ctx, `SET LOCAL justonce.marked = 'yes'`)
 }
 
 func (pg *postgres) Marked(ctx context.Context, tx Querier) (marked bool, err error) {

@@ -97,6 +97,7 @@ func (t *transaction) Swap(ctx context.Context, id store.ID, old store.Version, 
 // check makes sure that the transaction is the one that Begin opened. A COMMIT
 // or ROLLBACK in the handler's SQL, DDL on MySQL or an error that the handler
 // ignored ends it unknown to the driver, and the record would then commit alone.
+// It cannot be a condition of the swap, whose own failure would hide the answer.
 func (t *transaction) check(ctx context.Context) error {
 	if !t.checked {
 		marked, err := t.store.cfg.Dialect.Marked(ctx, t.tx)

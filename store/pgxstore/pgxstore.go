@@ -88,8 +88,8 @@ type pgxPool struct {
 	pool *pgxpool.Pool
 }
 
-func (p pgxPool) Begin(ctx context.Context) (sqlcore.Tx, error) {
-	tx, err := p.pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+func (p pgxPool) Begin(ctx context.Context, first string) (sqlcore.Tx, error) {
+	tx, err := p.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; ` + first})
 	if err != nil {
 		return nil, err
 	}

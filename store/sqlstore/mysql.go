@@ -207,7 +207,7 @@ func (my *mysql) Sweep(ctx context.Context, limit int) (removed int64, err error
 }
 
 func (my *mysql) Begin(ctx context.Context) (sqlcore.Tx, error) {
-	return sqlcore.BeginWith(ctx, my.pool, setMark)
+	return my.pool.Begin(ctx, setMark)
 }
 
 func (*mysql) Marked(ctx context.Context, tx sqlcore.Querier) (bool, error) {

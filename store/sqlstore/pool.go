@@ -41,11 +41,14 @@ type pool struct {
 
 func newPool(db *sql.DB) pool { return pool{querier{db}, db} }
 
-func (p pool) Begin(ctx context.Context) (sqlcore.Tx, error) {
+func (p pool) Begin(ctx context.Context, first string) (sqlcore.Tx, error) {
 	// database/sql rolls a transaction back when its context ends.
 	life, abort := context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, abort)
 	tx, err := p.db.BeginTx(life, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err == nil && first != "" {
+		_, err = tx.ExecContext(ctx, first)
+	}
 	if !detach() {
 		err = ctx.Err()
 	}

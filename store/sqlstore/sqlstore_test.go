@@ -171,6 +171,11 @@ func handlerEndsTransaction(d database) {
 		"COMMIT":   func(tx store.Tx) error { return handlerExec(ctx, tx, "COMMIT") },
 		"ROLLBACK": func(tx store.Tx) error { return handlerExec(ctx, tx, "ROLLBACK") },
 	}
+	if d.driver == "pgx" {
+		endings["COMMIT and a setting that fails the swap"] = func(tx store.Tx) error {
+			return handlerExec(ctx, tx, "COMMIT; BEGIN; SET LOCAL search_path = ''")
+		}
+	}
 	if !d.native {
 		endings["Commit"] = func(tx store.Tx) error { return tx.Handle().(*sql.Tx).Commit() }
 		endings["Rollback"] = func(tx store.Tx) error { return tx.Handle().(*sql.Tx).Rollback() }
