@@ -39,6 +39,7 @@ linters:
           allow:
             - $gostd
             - github.com/justonce/justonce/store$
+            - github.com/justonce/justonce/internal/batch
             - github.com/justonce/justonce/internal/refusal
             - github.com/justonce/justonce/internal/wire
           deny:

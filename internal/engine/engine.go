@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/justonce/justonce/internal/batch"
 	"github.com/justonce/justonce/store"
 )
 
@@ -49,6 +50,8 @@ type Engine struct {
 	store   store.Store // options.Store, observed
 	flights flights
 
+	secretReads *batch.Group[secretRead]
+
 	waiters      atomic.Int64
 	running      atomic.Int64
 	pendingSaves atomic.Int64
@@ -68,6 +71,7 @@ func New(options Options) *Engine {
 	if options.Observe != nil {
 		e.store = &observedStore{options.Store, options.Observe}
 	}
+	e.secretReads = batch.New(secretReadLimits, e.readSecrets)
 	e.stopped, e.stop = context.WithCancel(context.Background())
 	return e
 }

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"time"
 
+	"github.com/justonce/justonce/internal/batch"
 	"github.com/justonce/justonce/store"
 )
 
@@ -12,11 +15,33 @@ const (
 	secretTTL  = 10 * 365 * 24 * time.Hour
 )
 
+// With two lanes, one dead connection does not hold up every page.
+var secretReadLimits = batch.Limits{Size: 1024, Lanes: 2, Crowd: 1}
+
+// A secretRead is a request's wish for the secret. Every view and post of a form with a token has one.
+type secretRead struct {
+	id    store.ID
+	found store.Record
+	err   error
+}
+
+// readSecrets asks once for all that wait. Each began to wait before this, so none gets a stale answer.
+func (e *Engine) readSecrets(_ context.Context, reads []*secretRead) {
+	for i, read := range reads {
+		if i > 0 && read.id == reads[i-1].id {
+			*read = *reads[i-1]
+		} else {
+			read.found, read.err = e.store.Get(e.storeContext(time.Now()), read.id)
+		}
+	}
+}
+
 // Secret returns the signing secret that the store holds under id. If there is
 // none it makes one when create is set, and otherwise returns nil.
 func (e *Engine) Secret(id store.ID, create bool) ([]byte, error) {
 	ctx := e.storeContext(time.Now())
-	found, err := e.store.Get(ctx, id)
+	read, err := e.secretReads.Do(ctx, secretRead{id: id})
+	found, err := read.found, cmp.Or(err, read.err)
 	if err == nil && !found.Exists() && create {
 		fresh := Record{State: secret, Response: make([]byte, secretSize)}
 		rand.Read(fresh.Response)

@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/justonce/justonce/store"
+)
+
+// slowReplies holds back what each Get has read.
+type slowReplies struct {
+	store.Store
+	gets atomic.Int64
+}
+
+func (s *slowReplies) Get(ctx context.Context, id store.ID) (store.Record, error) {
+	s.gets.Add(1)
+	defer time.Sleep(100 * time.Millisecond)
+	return s.Store.Get(ctx, id)
+}
+
+func TestRequestsShareAReadOfTheSecretOnlyIfItBeginsAfterThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		records, id := &slowReplies{Store: newStore()}, store.ID{1}
+		e := newEngine(t, records)
+		first, err := e.Secret(id, true)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantRead := func(want []byte) {
+			go func() {
+				if got, err := e.Secret(id, false); err != nil || !bytes.Equal(got, want) {
+					t.Errorf("read %x, %v; want %x", got, err, want)
+				}
+			}()
+			synctest.Wait()
+		}
+		records.gets.Store(0)
+		wantRead(first)
+		wantRead(first)
+
+		found, _ := records.Store.Get(t.Context(), id)
+		if deleted, err := records.Delete(t.Context(), id, found.Version); !deleted {
+			t.Fatal("the secret was not deleted: ", err)
+		}
+		for range 50 {
+			wantRead(nil)
+		}
+		time.Sleep(time.Second)
+		if gets := records.gets.Load(); gets > 4 {
+			t.Errorf("52 requests read the store %d times", gets)
+		}
+	})
+}
