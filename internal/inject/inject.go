@@ -52,7 +52,11 @@ func Response(resp *http.Response) error {
 
 	upstream := &rewinder{ReadCloser: resp.Body}
 	if decoded, err := coding.decode(upstream); err == nil {
-		page := newPage(decoded, charset, headerNonce(resp.Header))
+		length := resp.ContentLength
+		if decoded != upstream {
+			length = -1 // it is that of the compressed page
+		}
+		page := newPage(decoded, length, charset, headerNonce(resp.Header))
 		if page.begins(asked == navigation) && !upstream.isFull() {
 			upstream.forget()
 			resp.Body = newBody(page, coding, upstream)

@@ -33,8 +33,12 @@ type page struct {
 	hasScript    bool
 }
 
-func newPage(decoded io.Reader, charset string, n nonces) *page {
+// newPage takes the page's length in bytes, or a negative one if that is not known.
+func newPage(decoded io.Reader, length int64, charset string, n nonces) *page {
 	p := &page{src: source{r: decoded}, nonces: n}
+	if length >= 0 && length < readSize {
+		p.src.held = make([]byte, 0, length+1) // one spare byte finds the end
+	}
 	p.src.detectUnits(charset)
 	p.charsetKnown = charset != "" || p.src.bom > 0
 	p.tokens = html.NewTokenizer(&p.src)

@@ -72,6 +72,9 @@ func (b *Buffer) Small() (data []byte, ok bool) {
 	return b.memory, b.file == nil && b.size <= MaxInMemory
 }
 
+// likelySize holds most bodies whose length is not declared.
+const likelySize = 512
+
 // Fill reads r to its end, or until the buffer holds limit bytes. expected is r's length, or negative.
 func (b *Buffer) Fill(r io.Reader, expected, limit int64) error {
 	for expected <= MaxInMemory && b.size <= MaxInMemory && b.size < limit {
@@ -80,6 +83,8 @@ func (b *Buffer) Fill(r io.Reader, expected, limit int64) error {
 			capacity := min(max(4*b.size, Unmetered), MaxInMemory+1, limit)
 			if b.size <= expected {
 				capacity = min(capacity, expected+1)
+			} else if b.size == 0 {
+				capacity = min(capacity, likelySize)
 			}
 			if err := b.grow(capacity); err != nil {
 				return err
