@@ -70,8 +70,8 @@ func BenchmarkWideAdapters(b *testing.B) {
 	}
 }
 
-// forEachStore calls measure with each store. A server keeps its records until measure returns.
-func forEachStore(b *testing.B, measure func(b *testing.B, name string, store emptyStore, sql bool)) {
+// forEachStore calls measure with a way to start each store. A server keeps its records until measure returns.
+func forEachStore(b *testing.B, measure func(b *testing.B, name string, start func(testing.TB) emptyStore, sql bool)) {
 	at := func(server *testserver.Server) emptyStore { return func(testing.TB) string { return server.URL } }
 	for _, s := range []struct {
 		name  string
@@ -85,18 +85,20 @@ func forEachStore(b *testing.B, measure func(b *testing.B, name string, store em
 		{"PostgreSQL", true, func(tb testing.TB) emptyStore { return at(testserver.Postgres(tb)) }},
 		{"MariaDB", true, func(tb testing.TB) emptyStore { return at(testserver.MySQL(tb)) }},
 	} {
-		b.Run(s.name, func(b *testing.B) { measure(b, s.name, s.start(b), s.sql) })
+		b.Run(s.name, func(b *testing.B) { measure(b, s.name, s.start, s.sql) })
 	}
 }
 
 func BenchmarkWideStores(b *testing.B) {
-	forEachStore(b, func(b *testing.B, name string, store emptyStore, sql bool) {
+	forEachStore(b, func(b *testing.B, name string, start func(testing.TB) emptyStore, sql bool) {
 		heading("On %s and net/http", name)
+		store := start(b)
 		contenders := []contender{
 			library("64 connections", onNetHTTP, store),
 			library("1 connection", onNetHTTP, store).over(1),
 			library("512 connections", onNetHTTP, store).over(512),
 			library("replayed", onNetHTTP, store).named(load.SameKey),
+			library("token, with a view of the form", app.Spec{Guard: app.Justonce, By: justonce.Token}, store).named(load.IssuedToken),
 		}
 		if sql {
 			contenders = append(contenders,
@@ -107,19 +109,14 @@ func BenchmarkWideStores(b *testing.B) {
 }
 
 func BenchmarkWideRecords(b *testing.B) {
-	forEachStore(b, func(b *testing.B, name string, store emptyStore, _ bool) {
+	forEachStore(b, func(b *testing.B, name string, start func(testing.TB) emptyStore, _ bool) {
 		heading("On %s, holding records while they expire", name)
 		var contenders []contender
-		var results [][]load.Result
-		// These share a server, so they cannot be interleaved.
 		for _, holding := range []int{0, 100_000, 1_000_000} {
-			c := library(fmt.Sprintf("%d records", holding), app.Spec{Guard: app.Justonce, Holding: holding}, store)
-			r := c.start(b)
-			contenders = append(contenders, c)
-			results = append(results, interleave([]func() load.Result{c.warmUp(b, r)}, call)...)
-			r.stop()
+			spec := app.Spec{Guard: app.Justonce, Holding: holding}
+			contenders = append(contenders, library(fmt.Sprintf("%d records", holding), spec, start(b)))
 		}
-		scores(contenders, results)
+		contest(b, contenders...)
 	})
 }
 
