@@ -11,7 +11,6 @@ import (
 	"github.com/justonce/justonce/store"
 )
 
-// errLeaseLost is why a run's context ends when another owner has its record.
 var errLeaseLost = errors.New("justonce: another owner has taken the record over")
 
 // A Run is one execution of a submission, and the context of its work. The
@@ -49,7 +48,7 @@ type Run struct {
 
 type cancelable struct {
 	context.Context
-	cancel context.CancelCauseFunc
+	cancel context.CancelFunc
 }
 
 // RunKey is the context key of the innermost run. It is a string so that
@@ -170,20 +169,15 @@ func (r *Run) Value(key any) any {
 func (r *Run) realContext() context.Context {
 	r.realOnce.Do(func() {
 		deadline, _ := r.Deadline()
-		timed, stopTimer := context.WithDeadline(context.WithoutCancel(r.parent), deadline)
-		ctx, cancel := context.WithCancelCause(timed)
-		r.real.Store(&cancelable{ctx, func(cause error) { cancel(cause); stopTimer() }})
+		ctx, cancel := context.WithDeadline(context.WithoutCancel(r.parent), deadline)
+		r.real.Store(&cancelable{ctx, cancel})
 		r.endContextIfDue()
 	})
 	return r.real.Load()
 }
 
 func (r *Run) endContextIfDue() {
-	switch c := r.real.Load(); {
-	case c == nil:
-	case r.lost.Load():
-		c.cancel(errLeaseLost)
-	case r.finished.Load():
-		c.cancel(nil)
+	if c := r.real.Load(); c != nil && (r.lost.Load() || r.finished.Load()) {
+		c.cancel()
 	}
 }

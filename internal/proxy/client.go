@@ -17,6 +17,23 @@ type client struct {
 	request http.Request
 	body    upload
 	handler *handler
+	writes  stallLimit
+}
+
+// A stallLimit keeps a connection's deadline at least a timeout ahead. It has a
+// hundredth to spare, so that a quick exchange moves the deadline only once.
+type stallLimit struct{ moved time.Time }
+
+func (l *stallLimit) renew(timeout time.Duration, setDeadline func(time.Time) error) {
+	if spare := timeout / 100; l.moved.IsZero() || time.Since(l.moved) > spare {
+		l.moved = time.Now()
+		_ = setDeadline(l.moved.Add(timeout).Add(spare))
+	}
+}
+
+func (l *stallLimit) lift(setDeadline func(time.Time) error) {
+	l.moved = time.Time{}
+	_ = setDeadline(time.Time{})
 }
 
 func newClient(w http.ResponseWriter, r *http.Request, h *handler) *client {
@@ -25,13 +42,11 @@ func newClient(w http.ResponseWriter, r *http.Request, h *handler) *client {
 		c.body.ReadCloser, c.body.client = r.Body, c
 		c.request.Body = &c.body
 		if !c.multiplexed() {
-			_ = c.control.SetReadDeadline(c.deadline()) // the server itself reads a body that nobody else does
+			c.body.beginRead() // the server itself reads a body that nobody else does
 		}
 	}
 	return c
 }
-
-func (c *client) deadline() time.Time { return time.Now().Add(c.handler.clientTimeout) }
 
 // multiplexed reports whether this is HTTP/2, where a deadline ends the stream even if nothing is waiting on it.
 func (c *client) multiplexed() bool { return c.request.ProtoMajor > 1 }
@@ -76,11 +91,11 @@ func (c *client) FlushError() error {
 
 func (c *client) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 
-func (c *client) beginWrite() { _ = c.control.SetWriteDeadline(c.deadline()) }
+func (c *client) beginWrite() { c.writes.renew(c.handler.clientTimeout, c.control.SetWriteDeadline) }
 
 func (c *client) endWrite() {
 	if c.multiplexed() {
-		_ = c.control.SetWriteDeadline(time.Time{})
+		c.writes.lift(c.control.SetWriteDeadline)
 	}
 }
 
@@ -96,14 +111,15 @@ type upload struct {
 	client *client
 
 	mu    sync.Mutex
+	reads stallLimit
 	ended bool // the connection's deadline is no longer ours to set
 }
 
 func (u *upload) Read(p []byte) (int, error) {
-	u.setDeadline(u.client.deadline())
+	u.beginRead()
 	n, err := u.ReadCloser.Read(p)
 	if u.client.multiplexed() {
-		u.setDeadline(time.Time{})
+		u.endRead()
 	}
 	if err != nil {
 		u.end()
@@ -111,11 +127,19 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (u *upload) setDeadline(deadline time.Time) {
+func (u *upload) beginRead() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if !u.ended {
-		_ = u.client.control.SetReadDeadline(deadline)
+		u.reads.renew(u.client.handler.clientTimeout, u.client.control.SetReadDeadline)
+	}
+}
+
+func (u *upload) endRead() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !u.ended {
+		u.reads.lift(u.client.control.SetReadDeadline)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/http/httputil"
 	"strings"
 	"sync/atomic"
@@ -31,7 +30,6 @@ type trip struct {
 	// relay is a copy, so that its FlushInterval can suit the response.
 	relay          httputil.ReverseProxy
 	request        http.Request
-	trace          httptrace.ClientTrace
 	smallBody      bytes.Reader
 	upload, answer watchedBody
 	// values holds those of the headers that the proxy adds.
@@ -59,8 +57,7 @@ func (rt *route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case http.MethodGet, http.MethodHead, http.MethodOptions:
 		t.repeatable = !rt.guard.Guards(r.Method, "")
 	}
-	t.trace.GotConn = func(httptrace.GotConnInfo) { t.connected.Store(true) }
-	t.request = *r.WithContext(httptrace.WithClientTrace(t, &t.trace))
+	t.request = *r.WithContext(t)
 	defer t.end(w)
 	t.relay.ServeHTTP(w, &t.request)
 }

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
 	"sync"
@@ -84,7 +85,10 @@ func forbidSecondTry(r *http.Request) (*url.URL, error) {
 }
 
 func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
-	if tripOf(r).repeatable {
+	t := tripOf(r)
+	// The ReverseProxy gives each request a trace, to relay 1xx. A second one would be merged with it by reflection.
+	httptrace.ContextClientTrace(r.Context()).GotConn = func(httptrace.GotConnInfo) { t.connected.Store(true) }
+	if t.repeatable {
 		return u.reads.RoundTrip(r)
 	}
 	return u.once.RoundTrip(r)
