@@ -50,7 +50,8 @@ type Engine struct {
 	store   store.Store // options.Store, observed
 	flights flights
 
-	secretReads *batch.Group[secretRead]
+	readingSecret atomic.Bool
+	secretReads   *batch.Group[secretRead]
 
 	waiters      atomic.Int64
 	running      atomic.Int64

@@ -15,14 +15,24 @@ const (
 	secretTTL  = 10 * 365 * 24 * time.Hour
 )
 
-// With two lanes, one dead connection does not hold up every page.
-var secretReadLimits = batch.Limits{Size: 1024, Lanes: 2, Crowd: 1}
+var secretReadLimits = batch.Limits{Size: 1024, Lanes: 1, Crowd: 1}
 
 // A secretRead is a request's wish for the secret. Every view and post of a form with a token has one.
 type secretRead struct {
 	id    store.ID
 	found store.Record
 	err   error
+}
+
+// readSecret asks the store itself unless another request is doing so. Those that
+// arrive meanwhile share a second read, so a store that answers at once costs no queue.
+func (e *Engine) readSecret(ctx context.Context, id store.ID) (store.Record, error) {
+	if e.readingSecret.CompareAndSwap(false, true) {
+		defer e.readingSecret.Store(false)
+		return e.store.Get(ctx, id)
+	}
+	read, err := e.secretReads.Do(ctx, secretRead{id: id})
+	return read.found, cmp.Or(err, read.err)
 }
 
 // readSecrets asks once for all that wait. Each began to wait before this, so none gets a stale answer.
@@ -40,8 +50,7 @@ func (e *Engine) readSecrets(_ context.Context, reads []*secretRead) {
 // none it makes one when create is set, and otherwise returns nil.
 func (e *Engine) Secret(id store.ID, create bool) ([]byte, error) {
 	ctx := e.storeContext(time.Now())
-	read, err := e.secretReads.Do(ctx, secretRead{id: id})
-	found, err := read.found, cmp.Or(err, read.err)
+	found, err := e.readSecret(ctx, id)
 	if err == nil && !found.Exists() && create {
 		fresh := Record{State: secret, Response: make([]byte, secretSize)}
 		rand.Read(fresh.Response)
