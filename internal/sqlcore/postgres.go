@@ -45,7 +45,7 @@ WITH op AS MATERIALIZED (
   ON CONFLICT (id) DO NOTHING
   RETURNING id
 )
-SELECT id, live, CASE WHEN live NOT IN (0, old) THEN stored_data END
+SELECT id, live, CASE WHEN live <> 0 THEN stored_data END
 FROM op WHERE id NOT IN (SELECT id FROM updated UNION ALL SELECT id FROM inserted)
 UNION ALL SELECT '', pg_relation_size('justonce_records'), NULL`
 
