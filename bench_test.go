@@ -9,11 +9,9 @@ import (
 	"testing"
 
 	"github.com/justonce/justonce"
+	"github.com/justonce/justonce/internal/testhttp"
 	"github.com/justonce/justonce/store/memstore"
 )
-
-const benchBody = `{"customer":"c_1029384756","currency":"EUR","amount":12950,"items":[{"sku":"TEA-001","quantity":2},` +
-	`{"sku":"CUP-014","quantity":1}],"note":"Leave it with the neighbour at number 12, please","gift":false}`
 
 type sink struct {
 	header http.Header
@@ -30,19 +28,19 @@ func benchGuard(b *testing.B) *justonce.Guard {
 
 // benchRequests measures what the guard adds: the request, the handler and the writer allocate nothing but the key.
 func benchRequests(b *testing.B, keyOf func(i int) string) {
-	contentType, reply := []string{"application/json"}, []byte(benchBody)
+	contentType, reply := []string{"application/json"}, []byte(testhttp.Order)
 	h := benchGuard(b).Protect(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header()["Content-Type"] = contentType
 		w.WriteHeader(http.StatusCreated)
 		_, _ = w.Write(reply)
 	}))
 	r, body, w := order("Authorization: Bearer 0123456789abcdef"), strings.NewReader(""), &sink{header: http.Header{}}
-	r.Body, r.ContentLength = io.NopCloser(body), int64(len(benchBody))
+	r.Body, r.ContentLength = io.NopCloser(body), int64(len(testhttp.Order))
 	keys := r.Header["Idempotency-Key"]
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {
 		keys[0] = keyOf(i)
-		body.Reset(benchBody)
+		body.Reset(testhttp.Order)
 		clear(w.header)
 		if h.ServeHTTP(w, r); w.status != http.StatusCreated {
 			b.Fatalf("status %d", w.status)

@@ -12,11 +12,9 @@ import (
 
 	"github.com/justonce/justonce"
 	"github.com/justonce/justonce/adapter/fiberonce"
+	"github.com/justonce/justonce/internal/testhttp"
 	"github.com/justonce/justonce/store/memstore"
 )
-
-const order = `{"customer":"c_1029384756","currency":"EUR","amount":12950,"items":[{"sku":"TEA-001","quantity":2},` +
-	`{"sku":"CUP-014","quantity":1}],"note":"Leave it with the neighbour at number 12, please","gift":false}`
 
 // A shop takes orders in memory. Without the guard, one costs no allocation.
 type shop struct {
@@ -31,7 +29,7 @@ func newShop(tb testing.TB) *shop {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	s, app, reply := &shop{tb: tb, key: fmt.Appendf(nil, "%036d", 0)}, fiber.New(), []byte(order)
+	s, app, reply := &shop{tb: tb, key: fmt.Appendf(nil, "%036d", 0)}, fiber.New(), []byte(testhttp.Order)
 	app.Post("/orders", fiberonce.Protect(guard), func(c fiber.Ctx) error {
 		c.Set("Content-Type", "application/json")
 		return c.Status(http.StatusCreated).Send(reply)
@@ -39,7 +37,7 @@ func newShop(tb testing.TB) *shop {
 	s.handler = app.Handler()
 	request := &s.ctx.Request
 	request.SetRequestURI("/orders")
-	request.SetBodyString(order)
+	request.SetBodyString(testhttp.Order)
 	request.Header.SetMethod(http.MethodPost)
 	request.Header.SetHost("shop.example")
 	request.Header.SetContentType("application/json")

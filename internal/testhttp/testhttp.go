@@ -12,6 +12,10 @@ import (
 	"time"
 )
 
+// Order is a typical body, of about 200 bytes.
+const Order = `{"customer":"c_1029384756","currency":"EUR","amount":12950,"items":[{"sku":"TEA-001","quantity":2},` +
+	`{"sku":"CUP-014","quantity":1}],"note":"Leave it with the neighbour at number 12, please","gift":false}`
+
 // Client uses each connection once, since net/http sends a request with a key again when a reused one breaks.
 var Client = &http.Client{Timeout: 3 * time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
 
