@@ -72,11 +72,12 @@ func do[In, Out any](ctx context.Context, g *Guard, rules *engine.Rules, key str
 	j.Open(ctx, g.engine)
 	j.Rules, j.Protocol = rules, j
 	j.NotAfter, _ = ctx.Deadline()
-	if err := g.nameJob(&j.Submission, key, input); err != nil {
+	var inquiry engine.Inquiry
+	if err := g.nameJob(&j.Submission, &inquiry, key, input); err != nil {
 		return none, err
 	}
 	defer j.Close("the function panicked")
-	switch j.Decide() {
+	switch j.Decide(&inquiry) {
 	case engine.Replay:
 		err = j.final
 	case engine.Pass:
@@ -96,7 +97,7 @@ func do[In, Out any](ctx context.Context, g *Guard, rules *engine.Rules, key str
 
 var hashers = sync.Pool{New: func() any { return new(fingerprint.Hasher) }}
 
-func (g *Guard) nameJob(sub *engine.Submission, key string, input any) error {
+func (g *Guard) nameJob(sub *engine.Submission, inquiry *engine.Inquiry, key string, input any) error {
 	jobs := &g.jobs
 	if key == "" && !jobs.byContent {
 		return refusal.Because(refusal.KeyMissing, "the key is empty")
@@ -118,7 +119,7 @@ func (g *Guard) nameJob(sub *engine.Submission, key string, input any) error {
 	}
 	sub.Name, sub.About = g.engine.Name(parts), engine.About{Route: jobs.route, Key: key}
 	if parts.Scope = jobs.route; jobs.route != "" {
-		sub.Name, sub.Former = g.engine.Name(parts), sub.Name // record format 1 left the route out
+		sub.Name, inquiry.Former = g.engine.Name(parts), sub.Name // record format 1 left the route out
 	}
 	return nil
 }
@@ -129,18 +130,18 @@ func (j *job[Out]) finish(err error, maxResult int64) {
 	}
 }
 
-func (j *job[Out]) Load(stored engine.Stored) *Refusal {
+func (j *job[Out]) Load(stored engine.Stored) (noAlias engine.Name, _ *Refusal) {
 	if stored.Unknown {
-		return refusal.New(refusal.OutcomeUnknown)
+		return noAlias, refusal.New(refusal.OutcomeUnknown)
 	}
 	decoded, err := response.Decode(stored.Response)
 	if err == nil && len(decoded.Body) > 0 {
 		j.final, err = decodeResult(engine.StepResult{Data: decoded.Body, Failed: decoded.Status == finalStatus}, &j.out)
 	}
 	if err != nil {
-		return refusal.Failure(refusal.NotReplayable, err)
+		return noAlias, refusal.Failure(refusal.NotReplayable, err)
 	}
-	return nil
+	return noAlias, nil
 }
 
 func (j *job[Out]) Compare(name engine.Name, rec *engine.Record) engine.Difference {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -56,18 +57,19 @@ func appendVersion(b []byte, v store.Version) []byte {
 	return binary.BigEndian.AppendUint64(b, uint64(v))
 }
 
-// newWrite cuts all the arguments from one allocation.
-func newWrite(kind kind, id store.ID, old store.Version, w store.Write) op {
+// newWrite cuts all the arguments from buffer, which it grows if need be.
+func newWrite(buffer *[]byte, kind kind, id store.ID, old store.Version, w store.Write) op {
 	valueStart := keySize + headSize + len(w.Replaces)
 	valueEnd := valueStart + headSize + len(w.Data)
 	mark := byte(pinned)
 	if w.Evictable {
 		mark = evictable
 	}
-	b := appendKey(make([]byte, 0, valueEnd+maxTTLDigits), id)
+	b := appendKey(slices.Grow((*buffer)[:0], valueEnd+maxTTLDigits), id)
 	b = append(append(appendVersion(b, old), pinned), w.Replaces...) // as a claim is
 	b = append(append(appendVersion(b, w.Version), mark), w.Data...)
-	all := rueidis.BinaryString(strconv.AppendInt(b, w.TTL.Milliseconds()+1, 10)) // rounded up
+	*buffer = strconv.AppendInt(b, w.TTL.Milliseconds()+1, 10) // rounded up
+	all := rueidis.BinaryString(*buffer)
 
 	o := op{kind: kind, key: all[:keySize], value: all[valueStart:valueEnd], ttl: all[valueEnd:]}
 	if kind == swap {

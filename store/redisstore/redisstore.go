@@ -18,6 +18,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -152,8 +153,17 @@ func (s *Store) write(ctx context.Context, kind kind, id store.ID, old store.Ver
 	if !s.ifEq || len(w.Data) > store.SmallRecord { // only the script keeps room for small records
 		w.Replaces = nil
 	}
-	return s.do(ctx, newWrite(kind, id, old, w))
+	buffer := buffers.Get().(*[]byte)
+	o, err := s.do(ctx, newWrite(buffer, kind, id, old, w))
+	if err == nil && cap(*buffer) <= maxPooled { // after an error, the client may have yet to send it
+		buffers.Put(buffer)
+	}
+	return o, err
 }
+
+const maxPooled = 16 << 10
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *Store) do(ctx context.Context, o op) (_ op, err error) {
 	if s.cluster != nil {

@@ -75,7 +75,8 @@ func (l *leader) takeOtherNames() (bool, error) {
 			return false, err
 		}
 	}
-	for _, plain := range l.Plain {
+	// A submission with no caller takes Callerless first, as its own name. In the other order each would yield to the other.
+	for _, plain := range [...]Name{l.Callerless, l.Plain} {
 		if ok, err := l.enrol(plain); !ok {
 			return false, err
 		}

@@ -50,10 +50,6 @@ type Call struct {
 	}
 	// Refusal is set once the submission has been refused.
 	Refusal *refusal.Refusal
-	// Earlier describes the record that it was judged by, if any.
-	Earlier Earlier
-	// ReplayAlias is the name that the submission will have once its sender has taken the replay, if that is another.
-	ReplayAlias Name
 	// Outer is the enclosing run that turned out to own the submission's name, or nil.
 	Outer *Run
 }
@@ -74,10 +70,10 @@ func (c *Call) WithValue(key, value any) {
 }
 
 // Decide runs, replays or refuses the submission.
-func (c *Call) Decide() Decision {
-	a := leader{arrival: arrival{Run: &c.Run}} // one value, which stays on the stack
+func (c *Call) Decide(inquiry *Inquiry) Decision {
+	a := leader{arrival: arrival{Run: &c.Run, Inquiry: inquiry}} // one value, which stays on the stack
 	decision := a.arrive()
-	c.decidedOn, c.Earlier = a.judged.ID, a.earlier
+	c.decidedOn = a.judged.ID
 	switch decision {
 	case Execute:
 		c.decidedOn = c.ID
@@ -94,15 +90,15 @@ func (c *Call) Decide() Decision {
 }
 
 func (c *Call) replay(a *arrival) Decision {
-	refused := c.Protocol.Load(a.stored)
+	alias, refused := c.Protocol.Load(a.stored)
 	switch {
 	case refused != nil && a.stored.Unknown:
 		return c.Refuse(refusal.Unknown(a.judged.ID.String()))
 	case refused != nil:
 		return c.Refuse(refused)
-	case c.ReplayAlias.Exists():
+	case alias.Exists():
 		// The run's own write of it may have failed, or may be yet to come.
-		if err := c.writeAlias(c.storeContext(time.Now()), c.ReplayAlias, a.judged, c.Rules.accidentRetention()); err != nil {
+		if err := c.writeAlias(c.storeContext(time.Now()), alias, a.judged, c.Rules.accidentRetention()); err != nil {
 			c.Fail(refusal.Failure(refusal.StoreUnavailable, err))
 			return Refuse
 		}

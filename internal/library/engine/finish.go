@@ -135,7 +135,7 @@ func (r *Run) settlement(o Outcome, now time.Time) settlement {
 		s.write, s.alias = rec.write(ttl), o.Alias
 	default:
 		rec.Status = o.Status
-		s.write, s.alias = rec.writeSealed(ttl, r.sealer(r.Name), o.Head, o.Body), o.Alias
+		s.write, s.alias = rec.writeSealed(ttl, r.key, o.Head, o.Body), o.Alias
 	}
 	return s
 }

@@ -92,16 +92,16 @@ func (c *testCall) Compare(_ Name, rec *Record) Difference {
 	return Difference{Sender: !bytes.Contains(rec.Sender, c.cookie)}
 }
 
-func (c *testCall) Load(stored Stored) *refusal.Refusal {
+func (c *testCall) Load(stored Stored) (Name, *refusal.Refusal) {
 	c.replayed = string(stored.Response)
-	return nil
+	return Name{}, nil
 }
 
 func begin(e *Engine, name Name, rules *Rules, cookie ...byte) *testCall {
 	c := &testCall{cookie: cookie}
 	c.Open(context.Background(), e)
 	c.Name, c.Rules, c.Protocol = name, rules, c
-	c.decision = c.Decide()
+	c.decision = c.Decide(new(Inquiry))
 	return c
 }
 

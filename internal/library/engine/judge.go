@@ -11,6 +11,7 @@ import (
 // An arrival is a submission until it has its decision.
 type arrival struct {
 	*Run
+	*Inquiry
 	arrived time.Time
 	waiting bool
 	// asked means that the Recover hook has had its say.
@@ -25,7 +26,6 @@ type arrival struct {
 	// undelivered is that record's owner, if this answer would be the first that its sender hears.
 	judged      Name
 	undelivered uint64
-	earlier     Earlier
 	refusal     *refusal.Refusal
 	stored      Stored
 	outer       *Run
@@ -58,7 +58,7 @@ func (a *arrival) judge(name Name, rec *Record, now Millis) Decision {
 
 	differs := a.Protocol.Compare(name, rec)
 	if a.Rules.Asks {
-		a.earlier = earlierOf(rec, differs)
+		a.Earlier = earlierOf(rec, differs)
 	}
 	switch {
 	case differs.Onward:
@@ -126,7 +126,7 @@ func (a *arrival) tooLateToReplay(rec *Record, now Millis) bool {
 
 // replay decides on rec's response, or on otherwise if it has none that this arrival can read.
 func (a *arrival) replay(name Name, rec *Record, now Millis, otherwise *refusal.Refusal) Decision {
-	response, err := rec.open(a.sealer(name))
+	response, err := rec.open(a.keyUnder(name))
 	if otherwise.Err = err; len(response) == 0 {
 		return a.refuse(otherwise)
 	}

@@ -217,12 +217,11 @@ const maxSenders = 4 << 10
 func (l *leader) newClaim(earlier *Record) store.Write {
 	var scratch [256]byte
 	lease, now, rules := l.engine.options.Lease, stamp(l.now), l.Rules
-	l.owner, l.started = uint64(random()), l.now
+	l.owner, l.started, l.key = uint64(random()), l.now, l.keyUnder(l.Name)
 	l.rules.Store(rules)
-	check, _ := l.keys(l.Name)
 	rec := Record{
 		State: Running, NeverEvict: rules.NeverEvict, Atomic: rules.Atomic && l.prior == nil, Rejects: rules.Reject, Keyless: rules.Keyless,
-		Held: l.tx.seat != nil, Owner: l.owner, Namespace: l.engine.namespaceTag, Content: check[:], Sender: l.Protocol.Sender(l.Name),
+		Held: l.tx.seat != nil, Owner: l.owner, Namespace: l.engine.namespaceTag, Content: l.key.check(), Sender: l.Protocol.Sender(l.Name),
 		Evidence: Evidence{
 			Attempt: 1, Started: now, LeaseUntil: now + millis(lease),
 			about: l.About.appendTo(scratch[:0], l.engine.options.Namespace),

@@ -54,20 +54,6 @@ func (e *Engine) Name(parts NameParts) Name {
 // Exists reports whether n is not the zero Name.
 func (n Name) Exists() bool { return n.ID != store.ID{} }
 
-// Check returns what a record under this name keeps in the place of a fingerprint.
-func (n Name) Check(fingerprint [32]byte) [16]byte {
-	check, _ := n.derive(fingerprint)
-	return check
-}
-
-// derive also returns the key of the response, which takes both the name and the content to know.
-func (n Name) derive(fingerprint [32]byte) (check, key [16]byte) {
-	var text [48]byte
-	copy(text[copy(text[:], n.Secret[:]):], fingerprint[:])
-	sum := sha256.Sum256(text[:])
-	return [16]byte(sum[:16]), [16]byte(sum[16:])
-}
-
 const pointerSize = len(Name{}.ID) + len(Name{}.Secret)
 
 // pointer returns target as an alias under n stores it: only who knows n's secret learns target's.

@@ -32,7 +32,7 @@ func (l *leader) recover(rec *Record) (Decision, error) {
 	switch {
 	case finding == nil:
 		done, ttl := rec.resolved(now)
-		if _, err = l.swap(done.writeSealed(ttl, l.sealer(name), response, nil)); wroteNothing(err) {
+		if _, err = l.swap(done.writeSealed(ttl, l.keyUnder(name), response, nil)); wroteNothing(err) {
 			// Recording that the work was done matters more than replaying it.
 			_, err = l.swap(done.write(ttl))
 		}

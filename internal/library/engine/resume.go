@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/justonce/justonce/refusal"
@@ -33,8 +34,7 @@ func (r *Run) SaveInput(input []byte) error {
 	if rec.holdsKey() {
 		return nil
 	}
-	_, key := r.keys(r.Name)
-	noRoom, err := r.addCheckpoint(checkpoint{savedInput, route, append(key[:], input...)})
+	noRoom, err := r.addCheckpoint(checkpoint{savedInput, route, slices.Concat(r.key.secret(), input)})
 	return errors.Join(noRoom, err)
 }
 
@@ -128,17 +128,17 @@ func (w *Worker) isAbandoned(entry *Entry) bool {
 }
 
 func (w *Worker) resume(ctx context.Context, entry Entry, saved []byte) {
-	var keys inheritedKeys
-	copy(keys.check[:], entry.Content)
-	r := &resumption{entry: entry, input: saved[copy(keys.seal[:], saved):]}
+	r := &resumption{entry: entry}
+	copy(r.key.check(), entry.Content)
+	r.input = saved[copy(r.key.secret(), saved):]
 	rules := *w.Rules
 	rules.Wait, rules.Retention, rules.Reject, rules.NeverEvict = 0, entry.Retention.Duration(), entry.Rejects, entry.NeverEvict
 	rules.Repeats = true // which marks the answer as undelivered, for a retry that has no key
 	r.Open(ctx, w.Engine)
-	r.ID, r.inherited, r.Rules, r.Protocol = entry.ID, &keys, &rules, r
+	r.ID, r.resumed, r.Rules, r.Protocol = entry.ID, true, &rules, r
 	r.About, _ = entry.About()
 
-	if l := (leader{arrival: arrival{Run: &r.Run}}); l.arrive() != Execute {
+	if l := (leader{arrival: arrival{Run: &r.Run, Inquiry: new(Inquiry)}}); l.arrive() != Execute {
 		return // somebody else has seen to it, or the next sweep will
 	}
 	log := w.Engine.options.Logger.With("record", r.ID.String(), "route", rules.Route, "attempt", r.Attempt())
@@ -170,6 +170,6 @@ func (r *resumption) Confirm() *refusal.Refusal {
 	return nil
 }
 
-func (r *resumption) Sender(Name) []byte         { return r.entry.Sender }
-func (*resumption) Load(Stored) *refusal.Refusal { return nil }
-func (*resumption) Gone() bool                   { return true }
+func (r *resumption) Sender(Name) []byte                 { return r.entry.Sender }
+func (*resumption) Load(Stored) (Name, *refusal.Refusal) { return Name{}, nil }
+func (*resumption) Gone() bool                           { return true }

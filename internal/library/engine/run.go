@@ -26,8 +26,10 @@ type Run struct {
 	work  workContext
 	tx    transaction
 
-	progress  progress
-	inherited *inheritedKeys
+	progress progress
+	// key is the one under its own name, once it has claimed that. resumed means that a worker was given it.
+	key     key
+	resumed bool
 
 	notDone, discarded, finished atomic.Bool
 	// bound means that a release leaves the key bound to its content.

@@ -28,10 +28,10 @@ func earlierOf(rec *Record, differs Difference) Earlier {
 }
 
 // Show is Decide for a sender who asks only to see the earlier result. It never runs the work.
-func (c *Call) Show() Decision {
+func (c *Call) Show(inquiry *Inquiry) Decision {
 	c.Rules = &Rules{Keyless: c.Rules.Keyless}
-	l := leader{arrival: arrival{Run: &c.Run}}
-	switch l.show(append([]Name{c.Name}, c.Also...)) {
+	l := leader{arrival: arrival{Run: &c.Run, Inquiry: inquiry}}
+	switch l.show(append([]Name{c.Name}, inquiry.Also...)) {
 	case Replay:
 		return c.replay(&l.arrival)
 	case wait:

@@ -184,7 +184,7 @@ func (s *Step) Fail(notDone bool) {
 
 // Save ends a step that has finished. unsavable, unless nil, is why there is no result to keep.
 func (s *Step) Save(result StepResult, unsavable error) error {
-	c := checkpoint{stepResult, s.name, s.run.sealer(s.run.Name).appendSealed(nil, []byte(s.name), nil, result.Data)}
+	c := checkpoint{stepResult, s.name, s.run.key.appendSealed(nil, []byte(s.name), nil, result.Data)}
 	if result.Failed {
 		c.kind = stepFailure
 	}
@@ -252,7 +252,7 @@ func (s *Step) open(c checkpoint) (*StepResult, error) {
 	if c.kind == stepLost {
 		return nil, errors.New("an earlier attempt finished it, but its result could not be kept")
 	}
-	data, err := s.run.sealer(s.run.Name).open(c.data, []byte(s.name))
+	data, err := s.run.key.open(c.data, []byte(s.name))
 	if err != nil {
 		return nil, fmt.Errorf("an earlier attempt finished it, but its result cannot be read: %w", err)
 	}

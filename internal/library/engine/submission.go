@@ -12,20 +12,9 @@ import (
 // A Submission is one arrival of a piece of work.
 type Submission struct {
 	Name
-	// Also are other names that it goes by. A record under any of them makes it a duplicate.
-	Also []Name
-	// AlsoFor, unless zero, is how long those lead to its record.
-	AlsoFor time.Duration
-	// Former, if it exists, is the name that a build of format 1 gives it in the place of Name.
-	Former Name
-	// Plain, where they exist, are the names that its key has without the settings that Naming stands for: see roster.go.
-	Plain  [2]Name
-	Naming Naming
 	// Latest, under Rules.Repeats, is the id under which the sender's last answered write on the route is noted.
 	// Without one, no repeat is taken to be meant.
 	Latest store.ID
-	// Began, under Rules.Asks, is when it began to arrive.
-	Began time.Time
 
 	Fingerprint [32]byte
 	Rules       *Rules
@@ -33,6 +22,26 @@ type Submission struct {
 	// NotAfter, unless zero, is a server-side deadline for the work.
 	NotAfter time.Time
 	About    About
+}
+
+// An Inquiry is the part of a submission that matters only until its decision. It is apart
+// because a [Submission] is allocated anew each time, and lasts as long as the work's context.
+type Inquiry struct {
+	// Also are other names that it goes by. A record under any of them makes it a duplicate.
+	Also []Name
+	// AlsoFor, unless zero, is how long those lead to its record.
+	AlsoFor time.Duration
+	// Former, if it exists, is the name that a build of format 1 gives it in the place of its own.
+	Former Name
+	// Plain and Callerless, where they exist, are the names that its key has without
+	// the settings that Naming stands for, and without only its caller: see roster.go.
+	Plain, Callerless Name
+	Naming            Naming
+	// Began, under Rules.Asks, is when it began to arrive.
+	Began time.Time
+
+	// Earlier is set by the decision. It describes the record that the submission was judged by, if any.
+	Earlier Earlier
 }
 
 // A Protocol is what the engine asks of the layer that took a submission in.
@@ -43,8 +52,9 @@ type Protocol interface {
 	Compare(Name, *Record) Difference
 	// Confirm is the last check before the work starts, once the claim has won.
 	Confirm() *refusal.Refusal
-	// Load takes the answer that is to be replayed, or says why it cannot. It sets [Call.ReplayAlias] if need be.
-	Load(Stored) *refusal.Refusal
+	// Load takes the answer that is to be replayed, or says why it cannot.
+	// alias is the name that the submission will have once its sender has taken the replay, if that is another.
+	Load(Stored) (alias Name, _ *refusal.Refusal)
 	// Gone reports whether the sender has stopped waiting for its answer.
 	Gone() bool
 }

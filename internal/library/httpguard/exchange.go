@@ -8,10 +8,7 @@ import (
 	"github.com/justonce/justonce/adapter"
 	"github.com/justonce/justonce/event"
 	"github.com/justonce/justonce/internal/library/engine"
-	"github.com/justonce/justonce/internal/library/sender"
 	"github.com/justonce/justonce/internal/library/spool"
-	"github.com/justonce/justonce/internal/library/token"
-	"github.com/justonce/justonce/protocol"
 	"github.com/justonce/justonce/refusal"
 )
 
@@ -24,38 +21,18 @@ type exchange struct {
 	// ending is the route's, until an inner guard changes it.
 	ending *Ending
 
-	key      key
-	scrutiny sender.Scrutiny
-	// listed means that the sender is known by the route's own list of credentials.
-	listed bool
-	// secret is what the request's token was signed with.
-	secret token.Secret
-	// visit is nil unless a browser is submitting a form, and question unless a person is being told of a repeat.
-	visit    *visit
-	question *question
+	// findings are req's, and nil once closed.
+	*findings
 
-	body spool.Buffer
-	// inflated is the body without its Content-Encoding, or nil.
-	inflated *spool.Buffer
+	body     spool.Buffer
 	reread   io.SectionReader
 	bodyRead bool
-	// bodyTried means that readBody has been called, and unreadable is what it said.
-	bodyTried  bool
-	unreadable *refusal.Refusal
-	// rpc is what the route's protocol made of the request, and rpcContent the digest of its Content. Either may be nil.
-	rpc        *protocol.Call
-	rpcContent *[32]byte
 	// answered means that the client has had its answer, in a stream that went on.
 	answered bool
-	// format1Sum is the fingerprint in record format 1, once that is known to differ.
-	format1Sum *[32]byte
 
 	// fields are the guard's own changes to the response's headers.
 	fields adapter.Fields
 	issues bool
-	replay *adapter.Response
-	// charged is the memory that a replay or a kept stream is counted as.
-	charged int64
 }
 
 // NewExchange implements [adapter.Route].
@@ -71,6 +48,7 @@ func (rt *Route) NewExchange() adapter.Exchange {
 
 func (x *exchange) take(rt *Route) {
 	x.route, x.ending, x.req = rt, &rt.Ending, requests.Get().(*request)
+	x.findings = &x.req.findings
 }
 
 func (x *exchange) Request() *adapter.Request { return &x.req.Request }
@@ -231,5 +209,5 @@ func (x *exchange) Close() {
 		x.inflated.Close()
 	}
 	x.req.recycle()
-	x.req = nil
+	x.req, x.findings = nil, nil
 }

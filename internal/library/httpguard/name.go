@@ -45,8 +45,8 @@ func (x *exchange) name() *refusal.Refusal {
 	default:
 		x.nameByKey()
 	}
-	if former := x.format1Name(); former != sub.Name && !slices.Contains(sub.Also, former) {
-		sub.Former = former
+	if former := x.format1Name(); former != sub.Name && !slices.Contains(x.inquiry.Also, former) {
+		x.inquiry.Former = former
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (x *exchange) nameByContent() {
 	for _, who := range senders {
 		req.names = append(req.names, x.contentName(who, sub.Fingerprint))
 	}
-	sub.Rules, sub.Name, sub.Also = &rt.Keyless, req.names[0], req.names[1:]
+	sub.Rules, sub.Name, x.inquiry.Also = &rt.Keyless, req.names[0], req.names[1:]
 	if !sub.Rules.Repeats {
 		return
 	}
@@ -136,7 +136,7 @@ func (x *exchange) successor(fields adapter.Fields) (description []byte, alias e
 func (x *exchange) aliasAs(after *sender.Sender) engine.Name {
 	if after != nil && x.key.value == "" {
 		for _, who := range x.senderNames(nil, after) {
-			if name := x.contentName(who, x.call.Fingerprint); name != x.call.Name && !slices.Contains(x.call.Also, name) {
+			if name := x.contentName(who, x.call.Fingerprint); name != x.call.Name && !slices.Contains(x.inquiry.Also, name) {
 				return name
 			}
 		}

@@ -22,7 +22,7 @@ func (x *exchange) nameByKey() {
 		source = "by " + rt.CallerSource
 	}
 	naming := rt.KeyName(scope, source, x.key.value, rt.Shared).ID
-	sub.Naming, sub.Plain[1] = engine.Naming(naming[:]), rt.KeyName(plainScope, "", x.key.value, false)
+	x.inquiry.Naming, x.inquiry.Plain = engine.Naming(naming[:]), rt.KeyName(plainScope, "", x.key.value, false)
 	if !rt.selectsKey() || req.Caller == "" && !rt.Shared {
 		return
 	}
@@ -31,8 +31,7 @@ func (x *exchange) nameByKey() {
 		scope = rt.KeySpace
 	}
 	if scope != plainScope {
-		// It comes first because a request with no caller takes it first, as its own name. In the other order each would yield to the other.
-		sub.Plain[0] = rt.KeyName(scope, "", x.key.value, false)
+		x.inquiry.Callerless = rt.KeyName(scope, "", x.key.value, false)
 	}
 }
 

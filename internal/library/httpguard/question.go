@@ -56,7 +56,7 @@ func (x *exchange) leadsToQuestion() bool {
 
 func (x *exchange) redirectToQuestion(w http.ResponseWriter, r *http.Request) {
 	refused := x.call.Refusal
-	q := question{code: refused.Code, Earlier: x.call.Earlier, record: refused.Record}
+	q := question{code: refused.Code, Earlier: x.inquiry.Earlier, record: refused.Record}
 	if !q.Final && q.code != refusal.InProgress {
 		q.again = newUUID()
 	}

@@ -21,36 +21,36 @@ import (
 const FreshFor = time.Minute
 
 // Load implements [engine.Protocol].
-func (x *exchange) Load(stored engine.Stored) *refusal.Refusal {
+func (x *exchange) Load(stored engine.Stored) (alias engine.Name, _ *refusal.Refusal) {
 	decoded, err := response.Decode(stored.Response)
 	if err != nil {
-		return refusal.Failure(refusal.NotReplayable, err)
+		return alias, refusal.Failure(refusal.NotReplayable, err)
 	}
 	replay := &decoded.Response
 	if decoded.Negotiated && !x.req.accepts(replay.Fields) && !decompress(replay) {
-		return refusal.Because(refusal.NotReplayable, "the response is stored in an encoding that this request does not accept")
+		return alias, refusal.Because(refusal.NotReplayable, "the response is stored in an encoding that this request does not accept")
 	}
 	if !x.fitToCall(replay) {
-		return refusal.Because(refusal.NotReplayable, "the stored response holds no answer that can be given to this call")
+		return alias, refusal.Because(refusal.NotReplayable, "the stored response holds no answer that can be given to this call")
 	}
 	if size := int64(max(len(stored.Response), len(replay.Body))); size > spool.Unmetered {
 		// It stays in memory until the client has read it, or it has been spilled.
 		if x.route.Budget.Memory.Exceeded() {
-			return refusal.Because(refusal.Overloaded, "the limit on buffered bytes is reached")
+			return alias, refusal.Because(refusal.Overloaded, "the limit on buffered bytes is reached")
 		}
 		x.charge(size)
 	}
 	if stored.Age > FreshFor {
 		replay.Fields = slices.DeleteFunc(replay.Fields, func(f adapter.Field) bool { return f.Is("Set-Cookie") })
 	}
-	x.call.ReplayAlias = x.aliasAs(x.afterCookies(replay.Fields.Values("Set-Cookie")))
+	alias = x.aliasAs(x.afterCookies(replay.Fields.Values("Set-Cookie")))
 	replay.Fields = append(replay.Fields, adapter.Field{Name: adapter.ReplayedHeader, Values: []string{"true"}})
 	if stored.Unknown {
 		replay.Fields = append(replay.Fields, adapter.Field{Name: adapter.ErrorHeader, Values: []string{string(refusal.OutcomeUnknown)}})
 		replay.Fields = append(replay.Fields, shouldRetry(false)...)
 	}
 	x.replay = replay
-	return nil
+	return alias, nil
 }
 
 // ofEncodedBytes are the headers that are true only of a body as it was compressed.

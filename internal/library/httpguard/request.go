@@ -11,12 +11,17 @@ import (
 	"github.com/justonce/justonce/internal/library/engine"
 	"github.com/justonce/justonce/internal/library/fingerprint"
 	"github.com/justonce/justonce/internal/library/sender"
+	"github.com/justonce/justonce/internal/library/spool"
+	"github.com/justonce/justonce/internal/library/token"
+	"github.com/justonce/justonce/protocol"
+	"github.com/justonce/justonce/refusal"
 )
 
 // A request is the adapter's view, and the buffers for working on it. It is pooled.
 type request struct {
 	adapter.Request
-	hasher fingerprint.Hasher
+	findings findings
+	hasher   fingerprint.Hasher
 	// sender is who sent it, and other is room for working out somebody else.
 	sender, other sender.Sender
 	// content are the headers that say what it does.
@@ -30,6 +35,35 @@ type request struct {
 	answer []byte
 }
 
+// findings are what the guard has worked out about a request.
+type findings struct {
+	inquiry  engine.Inquiry
+	key      key
+	scrutiny sender.Scrutiny
+	// listed means that the sender is known by the route's own list of credentials.
+	listed bool
+	// secret is what the request's token was signed with.
+	secret token.Secret
+	// visit is nil unless a browser is submitting a form, and question unless a person is being told of a repeat.
+	visit    *visit
+	question *question
+
+	// inflated is the body without its Content-Encoding, or nil.
+	inflated *spool.Buffer
+	// bodyTried means that readBody has been called, and unreadable is what it said.
+	bodyTried  bool
+	unreadable *refusal.Refusal
+	// rpc is what the route's protocol made of the request, and rpcContent the digest of its Content. Either may be nil.
+	rpc        *protocol.Call
+	rpcContent *[32]byte
+	// format1Sum is the fingerprint in record format 1, once that is known to differ.
+	format1Sum *[32]byte
+
+	replay *adapter.Response
+	// charged is the memory that a replay or a kept stream is counted as.
+	charged int64
+}
+
 var requests = sync.Pool{New: func() any { return new(request) }}
 
 // maxPooled is the most that a pooled request may keep in buffers.
@@ -39,7 +73,7 @@ func (req *request) recycle() {
 	if req.hasher.Footprint()+req.sender.Footprint()+req.other.Footprint()+cap(req.text)+32*cap(req.Headers) > maxPooled {
 		return
 	}
-	req.Request = adapter.Request{Headers: emptied(req.Headers)}
+	req.Request, req.findings = adapter.Request{Headers: emptied(req.Headers)}, findings{}
 	req.hasher.Reset(fingerprint.Body{})
 	req.sender.Reset()
 	req.other.Reset()

@@ -61,7 +61,7 @@ func (x *exchange) readHeaders() *refusal.Refusal {
 	for _, h := range req.Headers {
 		switch t := sender.OfHeader(h.Name, h.Value); {
 		case selects(rt.Compared, selector.Header, h.Name), t.Kind == sender.Content && !selects(rt.Ignored, selector.Header, h.Name):
-			req.content = append(req.content, adapter.Header{Name: http.CanonicalHeaderKey(h.Name), Value: h.Value})
+			req.content = append(req.content, adapter.Header{Name: t.Name, Value: h.Value})
 		case x.namesPage(h):
 		case byDefault && !selects(rt.Ignored, selector.Header, h.Name) && !rt.isKeyHeader(h.Name):
 			s.Add(t)

@@ -95,12 +95,12 @@ func (x *exchange) takeChoice() {
 // decide runs, replays or refuses a request that has been named.
 func (x *exchange) decide() engine.Decision {
 	if x.visit == nil {
-		return x.call.Decide()
+		return x.call.Decide(&x.inquiry)
 	}
 	if x.useVisitRules(); x.visit.show != nil {
-		return x.call.Show()
+		return x.call.Show(&x.inquiry)
 	}
-	return x.call.Decide()
+	return x.call.Decide(&x.inquiry)
 }
 
 func (x *exchange) useVisitRules() {
@@ -112,17 +112,17 @@ func (x *exchange) useVisitRules() {
 	if !x.asks() {
 		return
 	}
-	rules.Asks, rules.Repeats, rules.ReplayInDoubt, rules.ReplayFor, sub.Began = true, true, false, 0, x.visit.began
+	rules.Asks, rules.Repeats, rules.ReplayInDoubt, rules.ReplayFor, x.inquiry.Began = true, true, false, 0, x.visit.began
 	if rules.Keyless && rules.DefaultRetention {
 		rules.Retention = visitWindow
 	}
 	if browser := x.browser(); browser != nil {
 		// Back may load a form anew, with a new token, and another tab changes the cookie.
-		if sub.AlsoFor = viewsWindow; !rt.Keyless.DefaultRetention {
-			sub.AlsoFor = rt.Keyless.Retention
+		if x.inquiry.AlsoFor = viewsWindow; !rt.Keyless.DefaultRetention {
+			x.inquiry.AlsoFor = rt.Keyless.Retention
 		}
-		if sub.AlsoFor > 0 {
-			sub.Also = []engine.Name{rt.Engine.Name(engine.NameParts{Kind: engine.KindContent, Sender: browser, Fingerprint: sub.Fingerprint[:]})}
+		if x.inquiry.AlsoFor > 0 {
+			x.inquiry.Also = []engine.Name{rt.Engine.Name(engine.NameParts{Kind: engine.KindContent, Sender: browser, Fingerprint: sub.Fingerprint[:]})}
 			sub.Latest = x.latestInBrowser()
 		}
 	}

@@ -62,42 +62,52 @@ func byName(lists map[Kind]string) map[string]Kind {
 
 // OfHeader returns the trait that a header is.
 func OfHeader(name, value string) Trait {
-	var buffer [64]byte
-	lower := bytes.TrimPrefix(appendLower(buffer[:0], name), []byte("x-"))
-	t := Trait{Value: value, Kind: headerKind(lower)}
+	h := headerNamed(name)
+	t := Trait{Name: h.name, Value: value, Kind: h.kind}
 	switch {
-	case t.Kind == Noise:
-		return t
 	case t.Kind >= Likely && isPlaceholder(value):
 		t.Kind = Credential
 	case t.Kind == Personal && isSigned(value):
 		t.Kind = Likely // it changes with each try, so it cannot be the only name
-	case string(lower) == "forwarded-client-cert":
+	case h.ofMesh:
 		t.Value = meshPeers(value)
 	}
-	t.Name = http.CanonicalHeaderKey(name)
 	return t
 }
 
-// seenHeaders holds the known headers and the first others that were met. A site sees the same few again and again, and a guess is slow.
-var seenHeaders atomic.Pointer[map[string]Kind]
+// A header is what a name says, whatever its value.
+type header struct {
+	name   string // in canonical form
+	kind   Kind
+	ofMesh bool
+}
+
+// seenHeaders holds the first names that were met, as they were spelt. A site sees the same few again and again, and a guess is slow.
+var seenHeaders atomic.Pointer[map[string]header]
 
 const maxSeenHeaders = 1024
 
-func init() { seenHeaders.Store(&knownHeaders) }
+func init() { seenHeaders.Store(&map[string]header{}) }
 
-func headerKind(name []byte) Kind {
+func headerNamed(name string) header {
 	seen := seenHeaders.Load()
-	if kind, known := (*seen)[string(name)]; known {
-		return kind
+	if h, met := (*seen)[name]; met {
+		return h
 	}
-	kind := guessKind(name)
+	var buffer [maxName]byte
+	lower := bytes.TrimPrefix(appendLower(buffer[:0], name), []byte("x-"))
+	kind, known := knownHeaders[string(lower)]
+	if !known {
+		kind = guessKind(lower)
+	}
+	h := header{http.CanonicalHeaderKey(name), kind, string(lower) == "forwarded-client-cert"}
 	if len(*seen) < maxSeenHeaders && len(name) <= maxName {
 		more := maps.Clone(*seen)
-		more[string(name)] = kind
+		h.name = strings.Clone(h.name) // a server may reuse its bytes
+		more[strings.Clone(name)] = h
 		seenHeaders.CompareAndSwap(seen, &more)
 	}
-	return kind
+	return h
 }
 
 func guessKind(name []byte) Kind {
