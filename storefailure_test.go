@@ -121,7 +121,7 @@ func TestANewCookieWaitsForTheStoreSoThatARefreshElsewhereIsADuplicate(t *testin
 			cut := newLink()
 			a := &app{handler: func(w http.ResponseWriter, _ *http.Request) {
 				cut.down.Store(true)
-				time.AfterFunc(time.Second, func() { cut.down.Store(false) })
+				time.AfterFunc(50*time.Second, func() { cut.down.Store(false) })
 				w.Header().Set("Set-Cookie", "sid=2")
 				if flush {
 					w.(http.Flusher).Flush()
@@ -130,8 +130,10 @@ func TestANewCookieWaitsForTheStoreSoThatARefreshElsewhereIsADuplicate(t *testin
 					}
 				}
 			}}
-			first, second := newGuard(t, justonce.Config{Store: cut}), newGuard(t, justonce.Config{Store: cut.another()})
+			policy := justonce.Policy{Window: time.Minute}
+			first, second := newGuard(t, justonce.Config{Store: cut}).With(policy), newGuard(t, justonce.Config{Store: cut.another()}).With(policy)
 			serve(first.Protect(a), request("POST /a", "{}", "Cookie: sid=1")).WantRan(t, 200)
+			time.Sleep(time.Second)
 			serve(second.Protect(a), request("POST /a", "{}", "Cookie: sid=2")).WantRefusal(t, 409, "duplicate")
 		})
 	}

@@ -57,8 +57,6 @@ func (w *world) whyAgain(a, b *run) count {
 		return underRerun
 	case w.decided(a, foundNotDone, a.deadline-w.skew-rounding, min(a.effectAt, b.started)):
 		return afterLateEffect
-	case a.record != b.record && w.byContent(a.request) && a.session != b.session && a.troubled && a.node != b.node && w.policy.Window > 10*time.Second:
-		return underNewCookie
 	default:
 		return doubleRuns
 	}

@@ -32,7 +32,6 @@ const (
 	afterForce
 	underRerun
 	afterLateEffect
-	underNewCookie
 	resolvedWrongly
 	counts
 )
@@ -61,7 +60,6 @@ var countNames = [counts]string{
 	afterForce:      "allowed repeats: an operator forced a release",
 	underRerun:      "allowed repeats: rerun, after a failure or a fault",
 	afterLateEffect: "allowed repeats: found not done, then took effect past the timeout, as some clock had it",
-	underNewCookie:  "allowed repeats: content under a rewritten cookie, on another instance, after a fault, with a window over 10 s",
 	resolvedWrongly: "allowed: resolved with another user's response, after a wrong release of the key that both sent",
 }
 

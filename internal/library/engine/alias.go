@@ -13,17 +13,17 @@ import (
 // change those. An alias under each other name leads to the record. A fence stands under the Former name:
 // builds of format 1 cannot read it, so they refuse the submission, and this one passes through it.
 
-// maxAliasWait bounds how long a response is kept from its client while the store will not take its alias.
-const maxAliasWait = 10 * time.Second
+// Alias gives the run the name that its sender will have after a response whose headers leave before it ends.
+func (r *Run) Alias(name Name) { r.awaitAlias(name, r.unansweredTTL()) }
 
-// Alias gives the run another name, for a response whose headers leave before it ends.
-// A failure is not reported, since Finish writes the outcome's alias again.
-func (r *Run) Alias(name Name) {
+// awaitAlias keeps a response from its client until the store has the alias, or the record has stopped
+// counting after that long. Otherwise another instance would run the copy that comes with the new cookies.
+func (r *Run) awaitAlias(name Name, counts time.Duration) {
 	try := func() bool {
-		return r.writeAlias(r.engine.storeContext(time.Now()), name, r.Name, r.unansweredTTL()) == nil
+		return r.writeAlias(r.engine.storeContext(time.Now()), name, r.Name, max(counts, r.rules.Load().accidentRetention())) == nil
 	}
-	if !try() {
-		r.engine.retry(maxAliasWait, try)
+	if name.Exists() && counts > 0 && !try() {
+		r.engine.retry(counts, try)
 	}
 }
 
@@ -49,21 +49,6 @@ func (r *Run) writeAlias(ctx context.Context, name, target Name, ttl time.Durati
 		_, err = r.engine.store.Swap(ctx, name.ID, found.Version, w)
 	}
 	return err
-}
-
-// standIn gives s to this process's arrivals under an alias, until end is called.
-// The client may get its new cookies while a save that failed is still being retried.
-func (r *Run) standIn(alias Name, s sighting) (end func()) {
-	flights := &r.engine.flights
-	twin := &Run{Submission: Submission{Name: alias}, engine: r.engine, hold: hold{owner: r.owner}}
-	twin.rules.Store(r.rules.Load())
-	twin.finished.Store(true)
-	if f := flights.join(twin); f != twin.flight {
-		flights.leave(f)
-		return func() {}
-	}
-	flights.publish(twin.flight, s)
-	return func() { flights.publish(twin.flight, sighting{last: true}) }
 }
 
 // takeOtherNames follows a claim that has won. It reports false if one of the names has a record that counts, which is then l.seen.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -49,20 +48,12 @@ func (r *Run) saveLater(s settlement, cause error) {
 		pending = sighting{last: true}
 	}
 	e.flights.publish(r.flight, pending)
-	endStandIn, delay := func() {}, time.Duration(0)
-	if s.alias.Exists() {
-		// If the client had its new cookies before s is saved or stops counting, another instance would run its next copy.
-		endStandIn, delay = r.standIn(s.alias, pending), min(s.write.TTL, maxAliasWait)
-	}
 	s.isLatest = false // by the time it is saved, it may not be
 	e.pendingSaves.Add(1)
 	e.pendingBytes.Add(size)
-	saving, endSaving := context.WithCancel(context.Background())
 	go func() {
-		defer endSaving()
 		defer e.pendingSaves.Add(-1)
 		defer e.pendingBytes.Add(-size)
-		defer endStandIn()
 		defer e.flights.publish(r.flight, sighting{last: true})
 		saved := e.retry(r.unansweredTTL(), func() bool {
 			ctx := e.storeContext(time.Now())
@@ -76,9 +67,6 @@ func (r *Run) saveLater(s settlement, cause error) {
 			e.options.Logger.Error("justonce: gave up saving a result", "record", r.ID.String())
 		}
 	}()
-	if delay > 0 {
-		sleep(saving, delay)
-	}
 }
 
 // withdrawLater releases a claim whose reply was lost, so that its name is not stuck.

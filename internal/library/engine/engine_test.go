@@ -45,18 +45,16 @@ func TestAnAliasHoldsOnOtherInstancesThoughItsRecordCouldNotBeSettled(t *testing
 	})
 }
 
-func TestAnAliasHoldsOnItsOwnInstanceBeforeItIsSaved(t *testing.T) {
+func TestARunWaitsForItsAliasOnlyWhileItsRecordCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, rules := newStore(), newRules()
-		e := newEngine(t, s)
-		rules.Reject = true
-		r := mustRun(t, e, name, rules)
+		r, began := mustRun(t, newEngine(t, s), name, rules), time.Now()
 		s.down.Store(true)
 		r.Abandon(Outcome{State: Done, Alias: otherName})
 		s.down.Store(false)
-		wantRefusal(t, e, otherName, rules, refusal.Duplicate)
-		time.Sleep(rules.Retention + time.Minute)
-		mustRun(t, e, otherName, rules).Abandon(Outcome{})
+		if waited := time.Since(began); waited < rules.Retention || waited > rules.Retention+time.Second {
+			t.Errorf("it waited %v for a record that counts for %v", waited, rules.Retention)
+		}
 	})
 }
 

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,7 +15,6 @@ import (
 type settlement struct {
 	state State
 	write store.Write // no Data: delete the record
-	alias Name
 	// isLatest means that the sender is about to have the answer to a write, which repeat.go notes.
 	isLatest bool
 }
@@ -76,6 +74,9 @@ func (r *Run) settle(o Outcome) (writeStatus, error) {
 	} else {
 		r.conclude(ctx, &s, status)
 	}
+	if o.State != Absent {
+		r.awaitAlias(o.Alias, s.write.TTL)
+	}
 	return status, err
 }
 
@@ -132,10 +133,10 @@ func (r *Run) settlement(o Outcome, now time.Time) settlement {
 	switch ttl := rec.countFor(retention, linger, stamp(now)); {
 	case ttl == 0:
 	case rules.Reject || len(o.Head) == 0 || o.State == Unknown && rec.holdsKey():
-		s.write, s.alias = rec.write(ttl), o.Alias
+		s.write = rec.write(ttl)
 	default:
 		rec.Status = o.Status
-		s.write, s.alias = rec.writeSealed(ttl, r.key, o.Head, o.Body), o.Alias
+		s.write = rec.writeSealed(ttl, r.key, o.Head, o.Body)
 	}
 	return s
 }
@@ -146,20 +147,13 @@ const lingerTime = 2*storeTimeout + maxPoll
 
 // save makes one try at writing s.
 func (r *Run) save(ctx context.Context, s *settlement) (writeStatus, error) {
-	// The alias goes first, and whoever owns the record: without it the sender's next copy
-	// would run, whereas a record that is not yet settled still holds duplicates off.
-	var aliasErr error
-	if s.alias.Exists() {
-		aliasErr = r.writeAlias(ctx, s.alias, r.Name, max(s.write.TTL, r.rules.Load().accidentRetention()))
-	}
-	status, err := r.orWithoutResponse(s, func() (writeStatus, error) {
+	return r.orWithoutResponse(s, func() (writeStatus, error) {
 		status, err := r.replace(ctx, r.engine.store, s.next)
 		if err == nil && status == vanished && s.state != Absent && s.write.Data != nil {
 			return r.restore(ctx, s.next)
 		}
 		return status, err
 	})
-	return status, cmp.Or(err, aliasErr)
 }
 
 // orWithoutResponse calls write, and again without s's response if the store has

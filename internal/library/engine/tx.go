@@ -83,13 +83,8 @@ func (r *Run) finishTx(o Outcome) (Outcome, *refusal.Refusal) {
 		return r.rollBack(failed), refusal.Failure(refusal.InProgress, errLeaseLost)
 	}
 	r.leaveSeat()
-	ctx := r.engine.storeContext(time.Now())
-	r.conclude(ctx, &s, written)
-	if s.alias.Exists() {
-		if err := r.writeAlias(ctx, s.alias, r.Name, s.write.TTL); err != nil {
-			r.saveLater(s, err)
-		}
-	}
+	r.conclude(r.engine.storeContext(time.Now()), &s, written)
+	r.awaitAlias(o.Alias, s.write.TTL)
 	return o, nil
 }
 
