@@ -25,7 +25,7 @@ func (p *Policy) takeProviderDefaults(wrong *problems) {
 	wrong.addIf(len(p.Webhook.Deliveries) == 0 && !p.selectsKey(), "Webhook", "%s needs a key, such as json:/id", p.Webhook.Name)
 	p.Keep, p.Timeout = cmp.Or(p.Keep, p.Webhook.Keep), cmp.Or(p.Timeout, p.Webhook.Timeout)
 	p.OnUnknown, p.Optional = cmp.Or(p.OnUnknown, Rerun), !p.Required
-	p.Ignore = []string{"query", "body"}
+	p.Ignore = append(slices.Clip(p.Ignore), "body")
 }
 
 // keys returns the places where a key is looked for, or nil for the usual ones.

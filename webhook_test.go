@@ -79,7 +79,7 @@ func TestADeliveryRunsUntilItHasSucceededAndNeverAfter(t *testing.T) {
 				tries++
 				fill := strings.NewReplacer("ID", id, "TRY", strconv.Itoa(tries)).Replace
 				headers := fill(d.headers + "|User-Agent: TRY|X-Forwarded-For: 192.0.2.TRY|Authorization: TRY|If-Match: TRY")
-				r := request(fill("POST /hook?t=TRY"), fill(d.body), strings.Split(headers, "|")...)
+				r := request("POST /hook?shop=1", fill(d.body), strings.Split(headers, "|")...)
 				r.Header.Set("Status", strconv.Itoa(status))
 				r.Header.Set("Says", says)
 				return r
@@ -127,6 +127,29 @@ func TestAForgedCopyNeitherBlocksNorStandsInForTheDelivery(t *testing.T) {
 		wantOutcome(t, h, testhttp.Ran, stripeEvent("Says: private"))
 		serve(h, request("POST /hook", `{"id":"evt_1"}`)).WantReplayOf(t, unsigned)
 	})
+}
+
+func TestAnotherShopsDeliveryOfOneIDIsNeverTakenForARedelivery(t *testing.T) {
+	for caller, url := range map[string]string{"query:shop": "/hook?shop=%d", "header:host": "http://shop%d.example/hook"} {
+		guard, a := newGuard(t, justonce.Config{}), obedient()
+		to := func(shop int) *http.Request {
+			return request("POST "+fmt.Sprintf(url, shop), `{"id":"evt_1"}`, "Stripe-Signature: t=1")
+		}
+		h := guard.With(justonce.Policy{Webhook: webhook.Stripe}).Protect(a)
+		serve(h, to(1)).WantRan(t, http.StatusOK)
+		wantContains(t, serve(h, to(2)).WantRefusal(t, http.StatusUnprocessableEntity, "key_reused").Problem().Cause, "another host or query")
+
+		h = guard.With(justonce.Policy{Webhook: webhook.Stripe, Caller: caller}).Protect(a)
+		wantOutcome(t, h, testhttp.Ran, to(2))
+		wantOutcome(t, h, testhttp.Replayed, to(1))
+		wantOutcome(t, h, testhttp.Replayed, to(2))
+	}
+}
+
+func TestAQueryThatChangesWithEachDeliveryCanBeIgnored(t *testing.T) {
+	h := newGuard(t, justonce.Config{}).With(justonce.Policy{Webhook: webhook.Custom, Key: "json:/id", Ignore: []string{"query"}}).Protect(obedient())
+	wantOutcome(t, h, testhttp.Ran, request("POST /hook?nonce=1", `{"id":1}`))
+	wantOutcome(t, h, testhttp.Replayed, request("POST /hook?nonce=2", `{"id":1}`))
 }
 
 func TestADeliveryIsHeldWhileItsWorkMayBeGoingOn(t *testing.T) {

@@ -69,7 +69,7 @@ func (a *arrival) judge(name Name, rec *Record, now Millis) Decision {
 	case differs.Sender && !a.Rules.Keyless:
 		return a.refuse(refusal.Because(refusal.CredentialsChanged, differs.Cause))
 	case differs.Content && !a.Rules.Keyless:
-		return a.refuse(refusal.New(refusal.KeyReused))
+		return a.refuse(refusal.Because(refusal.KeyReused, differs.Cause))
 	case state == Unknown || state == Paused:
 		// Whoever waited on a run that failed gets its failure, so that a crowd does not rerun it in turn.
 		return a.judgeUnknown(name, rec, now, waited && !rec.MayBeWorking(now), differs)

@@ -61,9 +61,10 @@ type Protocol interface {
 
 // A Difference is how a submission differs from an earlier one of the same name.
 type Difference struct {
-	// Sender means that it may come from another sender. Cause says why, to the client's developer.
+	// Cause says how, to the client's developer.
+	Cause string
+	// Sender means that it may come from another sender.
 	Sender bool
-	Cause  string
 	// Guest means that it shows no credential, so that it may be another's although nothing differs.
 	Guest bool
 	// Stranger means that it differs in Sender, and that no known credential ties the two together.

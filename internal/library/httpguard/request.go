@@ -87,6 +87,9 @@ func emptied[S ~[]E, E any](s S) S {
 }
 
 func (req *request) appendHeader(dst []string, name string) []string {
+	if strings.EqualFold(name, "Host") {
+		return append(dst, req.Host) // net/http keeps it apart
+	}
 	for i := range req.Headers {
 		if req.Headers[i].Is(name) {
 			dst = append(dst, req.Headers[i].Value)

@@ -141,10 +141,10 @@ func (x *exchange) describe(name engine.Name, s *sender.Sender, caller string) [
 
 // Compare implements [engine.Protocol].
 func (x *exchange) Compare(name engine.Name, rec *engine.Record) engine.Difference {
-	var d engine.Difference
 	if x.route.Webhook {
-		return d
+		return x.compareDelivery(name, rec)
 	}
+	var d engine.Difference
 	if rec.Format1 {
 		d = x.compareFormat1(name, rec)
 	} else {

@@ -38,6 +38,17 @@ func (x *exchange) nameDelivery() *refusal.Refusal {
 	return nil
 }
 
+// compareDelivery holds only its URL against a delivery, and only once another has succeeded. A provider
+// redelivers to the same URL, so this may be a second shop's, which a replay would drop in silence.
+func (x *exchange) compareDelivery(name engine.Name, rec *engine.Record) (d engine.Difference) {
+	if rec.State == engine.Done && !rec.Format1 && !rec.Says(name, x.call.Fingerprint) {
+		d.Content = true
+		d.Cause = "this id has been delivered to another host or query. If that tells shops apart, make it the route's caller, " +
+			"such as header:Host or query:shop. If the query changes with each try, ignore it"
+	}
+	return d
+}
+
 // statusOriginTimeout is Cloudflare's 504.
 const statusOriginTimeout = 524
 
