@@ -34,6 +34,8 @@ type instance struct {
 	answer         uint64
 
 	stopped, delivered, data, download, harmless bool
+	// early means that only stopped copies have been noted so far, since they were answered before the one that ran.
+	early bool
 	// inRow is how many copies, up to leastPolls, have come one after another, and counted is what they were taken for.
 	inRow   uint8
 	counted [kinds]uint8
@@ -44,7 +46,7 @@ var epoch = time.Now()
 // recent has the latest copy of each request without a key. Two that share a slot cost a count, and nothing else.
 type recent struct{ slots []instance }
 
-// note pairs a request with the copy before it, and counts the later one if a guard would have stopped it.
+// note pairs a request with the copy before it, and counts each copy that a guard would have stopped.
 func (r *recent) note(seen *httpguard.Sighting, harmless bool, t *tally) {
 	if r.slots == nil {
 		r.slots = make([]instance, 1<<16)
@@ -53,6 +55,7 @@ func (r *recent) note(seen *httpguard.Sighting, harmless bool, t *tally) {
 		record: seen.Record, arrived: seen.Arrived.Sub(epoch), ended: seen.Ended.Sub(epoch), answer: seen.Answer, inRow: 1,
 		stopped: isStopped(seen.Result), delivered: seen.Delivered, data: seen.Data, download: seen.Download, harmless: harmless,
 	}
+	this.early = this.stopped
 	slot := &r.slots[binary.BigEndian.Uint16(seen.Record[:])]
 	if slot.record == this.record {
 		this.follow(slot, seen.Window, t)
@@ -81,7 +84,8 @@ func (c *instance) follow(before *instance, window time.Duration, t *tally) {
 		}
 		c.counted = [kinds]uint8{}
 	}
-	if !second.stopped {
+	// Of copies that arrive together, any may be the one that runs.
+	if c.early = c.stopped && before.early; !c.stopped && !before.early {
 		return
 	}
 	kind := classify(first, second, pause, c.inRow)

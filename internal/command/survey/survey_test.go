@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/justonce/justonce"
+	"github.com/justonce/justonce/event"
 	"github.com/justonce/justonce/internal/command/config"
 	"github.com/justonce/justonce/internal/command/survey"
 	"github.com/justonce/justonce/internal/library/httpguard"
@@ -271,4 +272,26 @@ func TestTheEndpointsAreBoundedAndNoRequestIsLost(t *testing.T) {
 		t.Errorf("an endpoint that came late found no room:\n%s", report.Config)
 	}
 	runtime.KeepAlive(s)
+}
+
+func TestCopiesThatArriveTogetherAreCountedWhicheverOfThemRuns(t *testing.T) {
+	began := time.Now()
+	for ran := range 3 {
+		for _, answered := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+			s := survey.New()
+			for turn, nth := range answered {
+				seen := httpguard.Sighting{
+					Method: http.MethodPost, Path: "/x", Record: [16]byte{1}, Result: event.Replayed, Delivered: true,
+					Arrived: began.Add(time.Duration(nth) * ms), Ended: began.Add(time.Second + time.Duration(turn)*ms),
+				}
+				if nth == ran {
+					seen.Result = event.Ran
+				}
+				s.Note(seen)
+			}
+			if doubles := s.Report().Endpoints[0].Doubles; doubles != 2 {
+				t.Errorf("copy %d ran, and they were answered in the order %v: %d doubles, want 2", ran, answered, doubles)
+			}
+		}
+	}
 }
