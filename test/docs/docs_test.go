@@ -54,34 +54,44 @@ func eachBlock(t *testing.T, languages []string, check func(place, code string))
 	}
 }
 
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func goCommand(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "go", args...)
+	command.Dir = dir
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, output)
+	}
+}
+
+// newModule returns the directory of a module that uses this tree. Like a reader's, it cannot import internal packages.
+func newModule(t *testing.T) string {
+	module := t.TempDir()
+	write(t, filepath.Join(module, "go.mod"), "module reader\n\ngo 1.26.0\n")
+	goCommand(t, module, "work", "init", ".", root)
+	return module
+}
+
 func TestGoBlocksAreFormattedFilesThatPassVet(t *testing.T) {
 	t.Parallel()
-	// In a module of their own, as a reader's code is, they cannot import internal packages.
-	module, count := t.TempDir(), 0
-	write := func(name, content string) {
-		path := filepath.Join(module, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	write("go.mod", "module reader\n\ngo 1.26.0\n")
+	module, count := newModule(t), 0
 	eachBlock(t, []string{"go"}, func(place, code string) {
 		if formatted, err := format.Source([]byte(code)); err == nil && string(formatted) != code {
 			t.Errorf("%s: gofmt would make it:\n%s", place, formatted)
 		}
 		count++
-		write(fmt.Sprintf("block%d/block.go", count), "//line "+place+"\n"+code)
+		write(t, filepath.Join(module, fmt.Sprintf("block%d/block.go", count)), "//line "+place+"\n"+code)
 	})
-	for _, args := range [][]string{{"work", "init", ".", root}, {"vet", "./..."}} {
-		command := exec.CommandContext(t.Context(), "go", args...)
-		command.Dir = module
-		if output, err := command.CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", command, err, output)
-		}
-	}
+	goCommand(t, module, "vet", "./...")
 }
 
 func TestYAMLBlocksAreValidConfigs(t *testing.T) {

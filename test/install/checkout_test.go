@@ -15,7 +15,7 @@ import (
 
 const (
 	module  = "github.com/justonce/justonce"
-	release = "v0.1.0"
+	release = "v0.2.0"
 )
 
 // A checkout is a new user's clone of the last commit. Its commands have a git config, a GOBIN

@@ -25,7 +25,7 @@ type site struct {
 	url   string
 	app   *testproxy.App
 	letGo chan struct{}
-	// adminURL is empty for a Go recipe.
+	// adminURL is empty for the Fiber recipe.
 	adminURL string
 }
 
@@ -80,7 +80,7 @@ func (r request) at(path string) request     { return request{path, r.body, r.he
 
 type reply = testhttp.Answer
 
-func (r request) to(url string) reply {
+func (r request) build(url string) *http.Request {
 	method := http.MethodPost
 	if r.body == "" {
 		method = http.MethodGet
@@ -90,8 +90,10 @@ func (r request) to(url string) reply {
 		panic(err)
 	}
 	req.Header = r.header
-	return testhttp.Read(testhttp.Client.Do(req))
+	return req
 }
+
+func (r request) to(url string) reply { return testhttp.Read(testhttp.Client.Do(r.build(url))) }
 
 // want sends r and checks its result, and that the app heard of it only if it ran.
 func (s *site) want(result string, r request) reply {

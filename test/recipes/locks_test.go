@@ -5,46 +5,52 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/justonce/justonce"
 )
 
 var order = post("/orders", `{"item":"tea","count":1}`).with("Authorization", "Bearer first")
 
-func lockIsHeldOnlyWhileTheWorkRuns(s *site) {
+func lock(t *testing.T, r recipe) {
+	s := r.start(t)
 	first := s.during(order, func() {
 		s.want("duplicate", order.saying(`{"count": 1, "item": "tea"}`))
 		s.want(ran, order.saying(`{"item":"tea","count":2}`))
 		s.want(ran, order.with("Authorization", "Bearer second"))
 	})
-	same(s.t, first.Outcome(), ran)
+	same(t, first.Outcome(), ran)
 	s.want(ran, order)
-}
-
-func lockInTheProxy(t *testing.T, r recipe) {
-	s := r.start(t)
-	lockIsHeldOnlyWhileTheWorkRuns(s)
 	s.want("upstream_failed", order.with("Drop", "1"))
 	s.want("outcome_unknown", order)
 
-	s = r.start(t, "--lease", "1s")
-	s.during(order, func() {
-		time.Sleep(2 * time.Second)
-		s.want("duplicate", order)
+	same(t, r.policy(t).Window, justonce.Zero)
+	r.onFakeTime(t, func(t *testing.T, send func(request) reply) {
+		go send(order.with("Takes", "4m"))
+		time.Sleep(3 * time.Minute) // six leases
+		same(t, send(order).Outcome(), "duplicate")
+		time.Sleep(time.Minute + time.Millisecond)
+		same(t, send(order).Outcome(), ran)
 	})
 }
 
 func fiveSecondWindow(t *testing.T, r recipe) {
-	const window = 5 * time.Second
 	s := r.start(t)
 	s.want(ran, order.with("Status", "422"))
 	s.during(order, func() {
-		time.Sleep(window)
-		s.want("duplicate", order)
+		same(t, strings.Contains(s.want("duplicate", order).Body, "Your order is already on its way."), true)
 	})
-	s.want(ran, order.saying(`{"item":"milk"}`))
-	refused := s.want("duplicate", order)
-	same(t, strings.Contains(refused.Body, "Your order is already on its way."), true)
-	time.Sleep(window + 100*time.Millisecond)
-	s.want(ran, order)
+
+	r.onFakeTime(t, func(t *testing.T, send func(request) reply) {
+		go send(order.with("Takes", "10s"))
+		time.Sleep(9 * time.Second)
+		same(t, send(order).Outcome(), "duplicate")
+		time.Sleep(3 * time.Second)
+		same(t, send(order.saying(`{"item":"milk"}`)).Outcome(), ran)
+		time.Sleep(2900 * time.Millisecond)
+		same(t, send(order).Outcome(), "duplicate")
+		time.Sleep(200 * time.Millisecond)
+		same(t, send(order).Outcome(), ran)
+	})
 }
 
 func globalLock(t *testing.T, r recipe) {

@@ -16,13 +16,12 @@ import (
 
 const (
 	pagePath    = "../../docs/recipes.md"
-	lockAnchor  = "a-lock-on-user-and-parameters"
 	fiberAnchor = "fibers-idempotency-middleware"
 )
 
 // configTests are by the anchor of the recipe's heading.
 var configTests = map[string]func(*testing.T, recipe){
-	lockAnchor:                             lockInTheProxy,
+	"a-lock-on-user-and-parameters":        lock,
 	"a-five-second-window":                 fiveSecondWindow,
 	"a-global-lock-on-session-and-path":    globalLock,
 	"a-token-in-the-session-or-a-cookie":   formToken,
@@ -36,18 +35,10 @@ var configTests = map[string]func(*testing.T, recipe){
 	"another-header-for-the-key":           otherKeyHeader,
 }
 
-// goTests are by anchor too. The name is that of the recipe's package in testdata/main.go.
-var goTests = map[string]struct {
-	name string
-	test func(*site)
-}{
-	lockAnchor:  {"lock", lockIsHeldOnlyWhileTheWorkRuns},
-	fiberAnchor: {"fiber", fiberMiddleware},
-}
-
 func TestEveryRecipeHasATestAndEveryTestARecipe(t *testing.T) {
 	page := docs.Read(t, pagePath)
-	var onPage, tested []string
+	var onPage []string
+	tested := []string{fiberAnchor + ".go"}
 	for _, block := range page.Blocks {
 		if block.Anchor != page.Anchors[0] {
 			onPage = append(onPage, block.Anchor+"."+block.Language)
@@ -56,14 +47,11 @@ func TestEveryRecipeHasATestAndEveryTestARecipe(t *testing.T) {
 	for anchor := range configTests {
 		tested = append(tested, anchor+".yaml")
 	}
-	for anchor := range goTests {
-		tested = append(tested, anchor+".go")
-	}
 	slices.Sort(onPage)
 	slices.Sort(tested)
 	same(t, strings.Join(tested, " "), strings.Join(onPage, " "))
 	for _, anchor := range page.Anchors[1:] {
-		if configTests[anchor] == nil && goTests[anchor].test == nil {
+		if configTests[anchor] == nil && anchor != fiberAnchor {
 			t.Errorf("the recipe #%s has no test", anchor)
 		}
 	}
@@ -81,24 +69,19 @@ func TestConfigsDoWhatThePageSays(t *testing.T) {
 	}
 }
 
-func TestGoCodeDoesWhatThePageSays(t *testing.T) {
+func TestTheFiberRecipeDoesWhatThePageSays(t *testing.T) {
 	t.Parallel()
-	program := buildGoRecipes(t)
-	for anchor, recipe := range goTests {
-		t.Run(anchor, func(t *testing.T) {
-			s := newSite(t)
-			server := testserver.Program(t, os.Environ(), func(server *testserver.Server) []string {
-				return []string{program, recipe.name, server.Addr, s.app.URL}
-			})
-			server.Start()
-			s.url = server.URL
-			recipe.test(s)
-		})
-	}
+	program, s := buildFiberRecipe(t), newSite(t)
+	server := testserver.Program(t, os.Environ(), func(server *testserver.Server) []string {
+		return []string{program, server.Addr, s.app.URL}
+	})
+	server.Start()
+	s.url = server.URL
+	fiberMiddleware(s)
 }
 
-// buildGoRecipes builds testdata/main.go, with the page's Go blocks laid over the tree as its packages.
-func buildGoRecipes(t *testing.T) (program string) {
+// buildFiberRecipe builds testdata/main.go, with the page's Go block laid over the tree as a package.
+func buildFiberRecipe(t *testing.T) (program string) {
 	dir := t.TempDir()
 	write := func(name string, content []byte) string {
 		path := filepath.Join(dir, name)
@@ -109,8 +92,8 @@ func buildGoRecipes(t *testing.T) (program string) {
 	}
 	files := map[string]string{}
 	for _, block := range docs.Read(t, pagePath).Blocks {
-		if name := goTests[block.Anchor].name; name != "" && block.Language == "go" {
-			files["testdata/"+name+"/recipe.go"] = write(name+".go", []byte(block.Text))
+		if block.Anchor == fiberAnchor {
+			files["testdata/fiber/recipe.go"] = write("recipe.go", []byte(block.Text))
 		}
 	}
 	overlay, _ := json.Marshal(map[string]any{"Replace": files})
@@ -135,8 +118,9 @@ func (r recipe) changed(t *testing.T, from, to string) recipe {
 	return recipe(strings.ReplaceAll(string(r), from, to))
 }
 
-func (r recipe) start(t *testing.T, flags ...string) *site {
+func (r recipe) start(t *testing.T) *site {
 	s := newSite(t)
+	var flags []string
 	if !strings.Contains(string(r), "store:") {
 		flags = append(flags, "--store", "memory:") // a slow disk must not use up a recipe's window
 	}

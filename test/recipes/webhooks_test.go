@@ -3,12 +3,10 @@ package recipes
 import (
 	"fmt"
 	"net/http"
-	"strings"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/justonce/justonce/internal/testkit/testproxy"
-	"github.com/justonce/justonce/internal/testkit/testserver"
 )
 
 func webhooks(t *testing.T, r recipe) {
@@ -58,23 +56,20 @@ func TestADeliveryThatWasKilledMidRunIsProcessedOnceMore(t *testing.T) {
 	for _, victim := range []string{"the app", "the proxy"} {
 		t.Run(victim, func(t *testing.T) {
 			t.Parallel()
-			var working atomic.Int32
+			const timeout = 2 * time.Second
 			stop := make(chan struct{})
 			defer close(stop)
 			// The first run goes on after its connection has gone, as PHP's does.
 			app := testproxy.StartApp(t, func(_ http.ResponseWriter, _ *http.Request, e testproxy.Entry) {
-				if working.Add(1) > 1 {
-					t.Error("two runs overlap")
-				}
-				defer working.Add(-1)
 				if e.Number == 1 {
 					<-stop
 				}
 			})
 			proxy := testproxy.Start(t, testproxy.Options{
-				Upstream: app.URL, Config: "lease: 200ms\nroutes: [{match: POST /hook, webhook: stripe, timeout: 6s, wait: 500ms}]",
+				Upstream: app.URL, Config: "lease: 200ms\nroutes: [{match: POST /hook, webhook: stripe, wait: 100ms, timeout: " + timeout.String() + "}]",
 			})
 			event := post("/hook", `{"id":"evt_1"}`).with("Stripe-Signature", "t=1")
+			sent := time.Now()
 			go event.to(proxy.URL)
 			app.Await(1)
 			if victim == "the app" {
@@ -84,15 +79,14 @@ func TestADeliveryThatWasKilledMidRunIsProcessedOnceMore(t *testing.T) {
 				proxy.Kill()
 				proxy.Start()
 			}
-			same(t, event.to(proxy.URL).Outcome(), "in_progress") // it has waited until the lease lapsed
-			stop <- struct{}{}
-
-			testserver.Eventually(t, "the redelivery to run", func() error {
-				if got := event.to(proxy.URL); got.Outcome() != ran {
-					return fmt.Errorf("got %s", strings.TrimSpace(got.Body))
-				}
-				return nil
-			})
+			got := event.to(proxy.URL)
+			for got.Outcome() == "in_progress" && time.Since(sent) < 2*time.Minute {
+				got = event.to(proxy.URL)
+			}
+			same(t, got.Outcome(), ran)
+			if waited := time.Since(sent); waited < timeout {
+				t.Errorf("the redelivery ran after %v, while the first run could still be working", waited)
+			}
 			same(t, event.to(proxy.URL).Outcome(), replayed)
 			same(t, app.Count(), 2)
 		})

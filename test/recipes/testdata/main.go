@@ -1,11 +1,10 @@
-// This program serves one of the page's Go recipes in front of an app. Its arguments are
-// the recipe's name, the address to listen on and the app's URL. The test adds the recipes' packages.
+// This program serves the page's Fiber recipe in front of an app. Its arguments are
+// the address to listen on and the app's URL. The test adds the recipe's package.
 package main
 
 import (
 	"errors"
 	"log"
-	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"os"
@@ -16,20 +15,16 @@ import (
 	"github.com/justonce/justonce"
 	"github.com/justonce/justonce/store/memstore"
 	fiberrecipe "github.com/justonce/justonce/test/recipes/testdata/fiber"
-	lockrecipe "github.com/justonce/justonce/test/recipes/testdata/lock"
 )
 
 func main() {
-	name, addr, upstream := os.Args[1], os.Args[2], os.Args[3]
+	addr, upstream := os.Args[1], os.Args[2]
 	guard, err := justonce.New(justonce.Config{Store: memstore.New(memstore.Options{})})
 	if err != nil {
 		log.Fatal(err)
 	}
 	target, _ := url.Parse(upstream)
 	work := httputil.NewSingleHostReverseProxy(target)
-	if name == "lock" {
-		log.Fatal(http.ListenAndServe(addr, lockrecipe.Lock(guard, work)))
-	}
 	app := fiber.New()
 	app.Use(func(c fiber.Ctx) error {
 		c.Locals("user", c.Get("Signed-In-As"))
