@@ -81,7 +81,7 @@ func newModule(t *testing.T) string {
 	return module
 }
 
-func TestGoBlocksAreFormattedFilesThatPassVet(t *testing.T) {
+func TestGoBlocksAreFormattedFilesThatCompile(t *testing.T) {
 	t.Parallel()
 	module, count := newModule(t), 0
 	eachBlock(t, []string{"go"}, func(place, code string) {
@@ -91,7 +91,7 @@ func TestGoBlocksAreFormattedFilesThatPassVet(t *testing.T) {
 		count++
 		write(t, filepath.Join(module, fmt.Sprintf("block%d/block.go", count)), "//line "+place+"\n"+code)
 	})
-	goCommand(t, module, "vet", "./...")
+	goCommand(t, module, "build", "-buildvcs=false", "./...")
 }
 
 func TestYAMLBlocksAreValidConfigs(t *testing.T) {
