@@ -1,6 +1,8 @@
 package docs
 
 import (
+	"errors"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,7 +27,7 @@ func TestTheSiteGuideEndsWithOneOrderForADoubleClick(t *testing.T) {
 	r.console()
 
 	r.run(r.next("sh"))
-	observing.Kill()
+	r.stop(observing)
 	r.start("8080")
 	r.console()
 	wantPrinted(t, shop, "one order", 3)
@@ -40,7 +42,7 @@ func TestTheAPIGuideReplaysARetryEvenAfterARestart(t *testing.T) {
 	r.check(orders)
 	r.console()
 
-	server.Kill()
+	r.stop(server)
 	server.Start()
 	r.check(orders[strings.LastIndex(orders, "$ "):]) // a fresh run would be order 1
 }
@@ -92,7 +94,7 @@ func newReader(t *testing.T, guide string) *reader {
 	for _, port := range []string{"3000", "8080", "9090"} {
 		r.addrs[port] = testserver.FreeAddr(t)
 	}
-	r.env = append(r.env, "JUSTONCE_LISTEN="+r.addrs["8080"])
+	r.env = append(r.env, "JUSTONCE_LISTEN="+r.addrs["8080"], "GOTMPDIR="+t.TempDir())
 	t.Cleanup(func() {
 		if len(r.blocks) > 0 && !t.Failed() {
 			t.Errorf("%s:%d was never followed", guide, r.blocks[0].Line)
@@ -131,6 +133,19 @@ func (r *reader) start(ports ...string) *testserver.Server {
 	}, also...)
 	server.Start()
 	return server
+}
+
+// stop waits for the port to close too, since go run can end before the program that it started.
+func (r *reader) stop(server *testserver.Server) {
+	server.Kill()
+	testserver.Eventually(r.t, "the port to close", func() error {
+		conn, err := net.Dial("tcp", server.Addr)
+		if err != nil {
+			return nil
+		}
+		conn.Close()
+		return errors.New("it is still open")
+	})
 }
 
 // run returns what a script prints. A guide may show a command that fails.
