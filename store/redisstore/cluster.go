@@ -71,11 +71,16 @@ func (c *cluster) do(ctx context.Context, sent op) (op, error) {
 
 // find returns the node at addr, which a redirect for key has named, or nil.
 func (c *cluster) find(ctx context.Context, addr, key string) *node {
-	client := c.store.client
-	if client.Nodes()[addr] == nil { // rueidis connects when it is redirected itself
-		_ = client.Do(ctx, client.B().Arbitrary("GETRANGE").Keys(key).Args("0", "0").Build())
+	if c.store.client.Nodes()[addr] == nil {
+		c.probe(ctx, key)
 	}
-	return c.node(addr, client.Nodes()[addr])
+	return c.node(addr, c.store.client.Nodes()[addr])
+}
+
+// probe has rueidis route a read itself. It learns of a node only when such a command fails or is redirected.
+func (c *cluster) probe(ctx context.Context, key string) {
+	client := c.store.client
+	_ = client.Do(ctx, client.B().Arbitrary("GETRANGE").Keys(key).Args("0", "0").Build())
 }
 
 // node returns the node at addr, which now goes through client, or nil without one.
@@ -123,22 +128,33 @@ func (c *cluster) remap(ctx context.Context) error {
 	err := rueidis.ErrNoSlot
 	for range clients {
 		a := <-answers
-		if len(a.ranges) == 0 {
-			err = cmp.Or(a.err, err)
-			continue
+		if len(a.ranges) > 0 {
+			return c.assign(a.ranges, a.from, clients)
 		}
-		for _, r := range a.ranges {
-			first, last, addr := parseRange(r, a.from)
-			n := c.node(addr, clients[addr])
-			for slot := max(first, 0); slot <= min(last, slotCount-1); slot++ {
-				c.owners[slot].Store(n)
-			}
-		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		maps.DeleteFunc(c.nodes, func(addr string, _ *node) bool { return clients[addr] == nil })
-		return nil
+		err = cmp.Or(a.err, err)
 	}
+	return err
+}
+
+// assign takes a node's answer to CLUSTER SLOTS. It fails if that names an owner for which there is no client yet.
+func (c *cluster) assign(ranges []rueidis.RedisMessage, from string, clients map[string]rueidis.Client) (err error) {
+	for _, r := range ranges {
+		first, last, addr := parseRange(r, from)
+		n := c.node(addr, clients[addr])
+		for slot := first; slot <= last; slot++ {
+			c.owners[slot].Store(n)
+		}
+		if n == nil {
+			err = fmt.Errorf("there is no connection yet to %q, which owns some of the Cluster's slots", addr)
+		}
+	}
+	if err != nil {
+		id, _ := c.randomID(nil)
+		go c.probe(context.Background(), keyOf(id)) // rueidis learns nothing from a command that its caller gave up on
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.nodes, func(addr string, _ *node) bool { return clients[addr] == nil })
 	return err
 }
 
@@ -156,7 +172,7 @@ func parseRange(r rueidis.RedisMessage, from string) (first, last int64, addr st
 		fromHost, _, _ := net.SplitHostPort(from)
 		addr = net.JoinHostPort(cmp.Or(host, fromHost), strconv.FormatInt(port, 10))
 	}
-	return first, last, addr
+	return max(first, 0), min(last, slotCount-1), addr
 }
 
 // primaries returns the nodes that own a slot.
@@ -180,12 +196,17 @@ func (c *cluster) seek(n *node, key func() string) (found bool) {
 	return false
 }
 
+// randomID returns one that n owns, or with no node one that has no owner.
+func (c *cluster) randomID(n *node) (id store.ID, found bool) {
+	found = c.seek(n, func() string { id = store.RandomID(); return keyOf(id) })
+	return id, found
+}
+
 // shards returns a random ID on each primary.
 func (c *cluster) shards() map[string]store.ID {
 	ids := map[string]store.ID{}
 	for _, n := range c.primaries() {
-		var id store.ID
-		if c.seek(n, func() string { id = store.RandomID(); return keyOf(id) }) {
+		if id, found := c.randomID(n); found {
 			ids[n.name] = id
 		}
 	}

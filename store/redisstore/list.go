@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +21,7 @@ const (
 // time grows with those of other applications too.
 func (s *Store) List(ctx context.Context, pinnedOnly bool) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
-		listed := map[store.ID]bool{} // SCAN may repeat a key, and a replica has its master's
+		listed := map[store.ID]bool{} // SCAN may repeat a key, and a slot may move
 		for keys, err := range s.scan(ctx) {
 			var entries []store.Entry
 			if err == nil {
@@ -44,14 +43,15 @@ func (s *Store) List(ctx context.Context, pinnedOnly bool) iter.Seq2[store.Entry
 
 // scan yields the keys under the prefix, a few at a time.
 func (s *Store) scan(ctx context.Context) iter.Seq2[[]string, error] {
-	nodes := []rueidis.Client{s.client}
-	if s.client.Mode() == rueidis.ClientModeCluster {
-		nodes = slices.Collect(maps.Values(s.client.Nodes()))
-	}
 	return func(yield func([]string, error) bool) {
+		nodes, err := s.primaries(ctx)
+		if err != nil {
+			yield(nil, err)
+		}
 		for cursor := uint64(0); len(nodes) > 0; {
-			command := nodes[0].B().Arbitrary("SCAN", strconv.FormatUint(cursor, 10), "MATCH", prefix+"*", "COUNT", strconv.Itoa(scanKeys))
-			page, err := nodes[0].Do(ctx, command.Build()).AsScanEntry()
+			client := nodes[0].connection()
+			command := client.B().Arbitrary("SCAN", strconv.FormatUint(cursor, 10), "MATCH", prefix+"*", "COUNT", strconv.Itoa(scanKeys))
+			page, err := client.Do(ctx, command.Build()).AsScanEntry()
 			if err != nil {
 				yield(nil, err)
 				return

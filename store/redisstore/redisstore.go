@@ -75,9 +75,6 @@ func New(ctx context.Context, client rueidis.Client, options Options) (*Store, e
 	if client.Mode() == rueidis.ClientModeCluster {
 		s.sharded.Store(true)
 		s.cluster = &cluster{store: s, nodes: map[string]*node{}}
-		if err := s.cluster.remap(ctx); err != nil {
-			return nil, err
-		}
 	} else {
 		s.primary = s.newNode("the server", client)
 	}
@@ -95,9 +92,9 @@ func (s *Store) tryOut(ctx context.Context) error {
 	if err := s.client.Do(ctx, nothing.Build()).Error(); err != nil {
 		return fmt.Errorf("cannot run a script on the keys %s*: %w", prefix, err)
 	}
-	primaries := []*node{s.primary}
-	if s.cluster != nil {
-		primaries = s.cluster.primaries()
+	primaries, err := s.primaries(ctx)
+	if err != nil {
+		return err
 	}
 	for _, n := range primaries {
 		if now := n.current(ctx); now.shut != nil && !now.short() {
@@ -105,6 +102,17 @@ func (s *Store) tryOut(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// primaries returns the nodes that hold records now.
+func (s *Store) primaries(ctx context.Context) ([]*node, error) {
+	if s.cluster == nil {
+		return []*node{s.primary}, nil
+	}
+	if err := s.cluster.remap(ctx); err != nil {
+		return nil, err
+	}
+	return s.cluster.primaries(), nil
 }
 
 // Shards implements [store.Sharder].
