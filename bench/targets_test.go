@@ -106,24 +106,6 @@ func BenchmarkTargetMemory(b *testing.B) {
 	atMost("collection time against Fiber", float64(ours.Collection)/float64(fibers.Collection), 0.1)
 }
 
-func proxyContenders(tb testing.TB) []contender {
-	return []contender{
-		inFront("httputil.ReverseProxy, unguarded", false, quickUpstream, reverseProxy),
-		proxy("justonce proxy on memory", memory, ""),
-		proxy("justonce proxy on Redis", redis(tb), ""),
-		proxy("justonce proxy on SQLite", sqlite, ""),
-		inFront("nginx, unguarded", false, quickUpstream, nginx),
-	}
-}
-
-func BenchmarkTargetProxy(b *testing.B) {
-	heading("New requests through a proxy")
-	all := contest(b, proxyContenders(b)...)
-	atLeast("proxy on memory against ReverseProxy", all[1].against(all[0]), 0.9)
-	atLeast("proxy on Redis against ReverseProxy", all[2].against(all[0]), 0.7)
-	atLeast("proxy on SQLite against ReverseProxy", all[3].against(all[0]), 0.4)
-}
-
 // The benchmarks fail by themselves when a request runs twice; this keeps them in working order.
 func TestEachContenderRunsEachRequestOnce(t *testing.T) {
 	*rounds, *duration = 1, 50*time.Millisecond

@@ -2,13 +2,17 @@ package proxy_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/justonce/justonce/internal/testkit/testhttp"
 	"github.com/justonce/justonce/internal/testkit/testproxy"
 )
 
@@ -200,4 +204,37 @@ func TestWebSocketsPassAndNoOtherUpgradeSlipsRoundTheGuard(t *testing.T) {
 	call{method: "GET", header: h2c}.to(p).WantRan(t, 201)
 	first := call{key: key, header: h2c}.to(p).WantRan(t, 201)
 	call{key: key, header: h2c}.to(p).WantReplayOf(t, first)
+}
+
+func TestAnUnguardedUploadAndItsAnswerStreamAtOnce(t *testing.T) {
+	t.Parallel()
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_ = control.EnableFullDuplex()
+		for lines := bufio.NewScanner(r.Body); lines.Scan(); _ = control.Flush() {
+			fmt.Fprintln(w, lines.Text())
+		}
+	}))
+	t.Cleanup(echo.Close)
+	p := testproxy.Start(t, testproxy.Options{Upstream: echo.URL, Store: "memory:"})
+	conn := dial(t, p, "POST /echo HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n4\r\ntea\n\r\n")
+	resp, err := http.ReadResponse(conn.Reader, nil)
+	same(t, "the error", err, nil)
+	conn.send(t, "4\r\ncup\n\r\n0\r\n\r\n")
+	same(t, "the echo", testhttp.Read(resp, nil).WantRan(t, 200).Body, "tea\ncup\n")
+}
+
+func TestAClientThatStallsAfterAnEarlyAnswerGetsItAndIsDisconnected(t *testing.T) {
+	t.Parallel()
+	refuse := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Connection", "close")
+		http.Error(w, "sign in", http.StatusUnauthorized)
+	}))
+	t.Cleanup(refuse.Close)
+	p := testproxy.Start(t, testproxy.Options{Upstream: refuse.URL, Store: "memory:", Config: "client_timeout: 2s"})
+	conn := dial(t, p, "POST /files HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\n\r\nthe start")
+	same(t, "the answer", conn.reply().WantRan(t, 401).Body, "sign in\n")
+	if _, err := io.ReadAll(conn.Reader); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the connection is still open")
+	}
 }

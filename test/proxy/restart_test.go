@@ -200,3 +200,17 @@ func TestASlowUnguardedRequestIsCutAtTheShutdownTimeoutWithoutAlarm(t *testing.T
 	<-slow
 	contains(t, p.Log(), "all guarded work had settled", "justonce: stopped")
 }
+
+// This is not parallel: while another test starts a process, that has copies of the app's sockets, and keeps them open.
+func TestAnAppThatRestartsBetweenRequestsLeavesNothingUnknown(t *testing.T) {
+	p, app := start(t, "", nil)
+	for i := range 100 {
+		order := call{key: strconv.Itoa(i), body: "tea"}
+		call{path: "/warm"}.race(4, p)
+		app.Stop() // which closes the connections that the proxy is about to use
+		order.to(p).WantRefusal(t, 502, "upstream_unreachable")
+		app.Start()
+		order.to(p).WantRan(t, 201)
+		same(t, "runs", app.Runs(order.key), 1)
+	}
+}

@@ -18,6 +18,8 @@ type client struct {
 	body    upload
 	handler *handler
 	writes  stallLimit
+	// early means that the app's answer began before the end of an HTTP/1 upload.
+	early bool
 }
 
 // A stallLimit keeps a connection's deadline at least a timeout ahead. It has a
@@ -61,7 +63,9 @@ func (c *client) WriteHeader(status int) {
 		if _, typed := header["Content-Type"]; !typed {
 			header["Content-Type"] = nil // or the server would guess one
 		}
-		if c.handler.service.draining.Load() {
+		// To keep the connection, the server would first discard what the app has yet to get.
+		c.early = !c.multiplexed() && c.body.isOpen() && header[adapter.ErrorHeader] == nil
+		if c.early || c.handler.service.draining.Load() {
 			header.Set("Connection", "close")
 		}
 	}
@@ -103,11 +107,15 @@ func (c *client) endWrite() {
 
 // finish limits the server's last write, which comes after the handler has returned.
 func (c *client) finish() {
+	if c.early { // the server would break off a read that waits, and then read on with no deadline
+		_ = c.FlushError()
+		_ = c.body.Close()
+	}
 	c.body.end()
 	c.beginWrite()
 }
 
-// An upload is a request's body. The transport may still be reading it when the handler returns.
+// An upload is a request's body. It may still be on its way to the app when the handler returns.
 type upload struct {
 	io.ReadCloser
 	client *client
@@ -146,6 +154,12 @@ func (u *upload) endRead() {
 	if !u.ended {
 		u.reads.lift(u.client.control.SetReadDeadline)
 	}
+}
+
+func (u *upload) isOpen() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.ReadCloser != nil && !u.ended
 }
 
 func (u *upload) end() {

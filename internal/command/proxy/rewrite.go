@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/justonce/justonce/adapter"
+	"github.com/justonce/justonce/internal/command/appconn"
 	"github.com/justonce/justonce/internal/command/inject"
 	"github.com/justonce/justonce/internal/library/httpguard"
 )
@@ -42,13 +43,13 @@ func (t *trip) rewrite(in, out *http.Request) {
 		delete(header, "Upgrade")
 		delete(header, "Connection")
 	}
-	setForwarded(in, header)
+	t.setForwarded(in, header)
 	if token := httpguard.TokenIn(t); token != "" {
-		header.Set(adapter.TokenHeader, token)
+		t.set(header, adapter.TokenHeader, token)
 	}
 	if t.run != nil {
-		header.Set(attemptHeader, strconv.Itoa(t.run.Attempt()))
-		header.Set(workIDHeader, t.run.WorkID())
+		t.set(header, attemptHeader, strconv.Itoa(t.run.Attempt()))
+		t.set(header, workIDHeader, t.run.WorkID())
 		t.joinSmallBody(out)
 	} else if out.Body != nil { // it comes straight from the client, whose failure is not the app's
 		t.upload.ReadCloser, out.Body = out.Body, &t.upload
@@ -61,13 +62,20 @@ func (t *trip) rewrite(in, out *http.Request) {
 	}
 }
 
+// set is Header.Set for a canonical name, with no allocation.
+func (t *trip) set(header http.Header, name, value string) {
+	t.values[t.valuesUsed] = value
+	header[name] = t.values[t.valuesUsed:][:1:1]
+	t.valuesUsed++
+}
+
 // isOurs also matches Justonce_Attempt, which CGI and WSGI apps cannot tell from Justonce-Attempt.
 func isOurs(name string) bool {
 	return strings.HasPrefix(name, "Justonce-") || strings.HasPrefix(name, "Justonce_")
 }
 
 // setForwarded adds this hop, and keeps what a load balancer in front has said.
-func setForwarded(in *http.Request, header http.Header) {
+func (t *trip) setForwarded(in *http.Request, header http.Header) {
 	for _, name := range [...]string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values := in.Header[name]; values != nil {
 			header[name] = values
@@ -77,28 +85,25 @@ func setForwarded(in *http.Request, header http.Header) {
 	if earlier := in.Header["X-Forwarded-For"]; earlier != nil {
 		peer = strings.Join(earlier, ", ") + ", " + peer
 	}
-	header.Set("X-Forwarded-For", peer)
+	t.set(header, "X-Forwarded-For", peer)
 	if header["X-Forwarded-Host"] == nil {
-		header.Set("X-Forwarded-Host", in.Host)
+		t.set(header, "X-Forwarded-Host", in.Host)
 	}
 	if in.TLS != nil {
-		header.Set("X-Forwarded-Proto", "https")
+		t.set(header, "X-Forwarded-Proto", "https")
 	} else if header["X-Forwarded-Proto"] == nil {
-		header.Set("X-Forwarded-Proto", "http")
+		t.set(header, "X-Forwarded-Proto", "http")
 	}
 }
 
-// maxSmallBody is the size of net/http's write buffers.
-const maxSmallBody = 4 << 10
-
 // joinSmallBody lets a small body go out in one write with the
-// headers. The transport flushes them first unless it knows that the body is in memory.
+// headers. net/http flushes them first unless it knows that the body is in memory.
 func (t *trip) joinSmallBody(out *http.Request) {
-	if out.ContentLength <= 0 || out.ContentLength > maxSmallBody {
+	if out.ContentLength <= 0 || out.ContentLength > appconn.SmallBody {
 		return
 	}
 	body := make([]byte, out.ContentLength)
-	n, _ := io.ReadFull(out.Body, body) // the transport reports a short one
+	n, _ := io.ReadFull(out.Body, body) // sending reports a short one
 	t.smallBody.Reset(body[:n])
-	out.Body = io.NopCloser(&t.smallBody)
+	out.Body, t.options.SmallBody = io.NopCloser(&t.smallBody), true
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/justonce/justonce/internal/command/appconn"
 	"github.com/justonce/justonce/internal/library/engine"
 	"github.com/justonce/justonce/refusal"
 )
@@ -20,17 +21,19 @@ type trip struct {
 	context.Context
 	route *route
 	// run is nil unless the request is guarded.
-	run *engine.Run
-	// repeatable means that sending the request twice would do no harm.
-	repeatable bool
-	// connected stays false only if no byte can have reached the app.
-	connected atomic.Bool
+	run     *engine.Run
+	options appconn.Options
+	// sent stays false only if no byte can have reached the app.
+	sent bool
 
 	// relay is a copy, so that its FlushInterval can suit the response.
 	relay          httputil.ReverseProxy
 	request        http.Request
 	smallBody      bytes.Reader
 	upload, answer watchedBody
+	// values has room for each header that rewrite may set.
+	values     [6]string
+	valuesUsed int
 	// unwatch, if set, undoes the watch for shutdown.
 	unwatch func() bool
 }
@@ -51,7 +54,7 @@ func (rt *route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	t := &trip{Context: r.Context(), route: rt, relay: rt.upstream.relay, run: engine.Current(r.Context())}
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions:
-		t.repeatable = !rt.guard.Guards(r.Method, "")
+		t.options.Repeatable = !rt.guard.Guards(r.Method, "")
 	}
 	t.request = *r.WithContext(t)
 	defer t.end(w)
@@ -64,7 +67,7 @@ func (t *trip) receive(resp *http.Response) error {
 		return nil
 	}
 	upstream := t.route.upstream
-	if body := resp.Body; t.repeatable && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+	if body := resp.Body; t.options.Repeatable && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		t.unwatch = context.AfterFunc(upstream.stopping, func() { _ = body.Close() })
 	}
 	if upstream.injector != nil {
@@ -72,7 +75,7 @@ func (t *trip) receive(resp *http.Response) error {
 	}
 	t.answer.ReadCloser = resp.Body
 	resp.Body = &t.answer
-	if resp.ContentLength < 0 || resp.ContentLength > maxSmallBody {
+	if resp.ContentLength < 0 || resp.ContentLength > appconn.SmallBody {
 		// Hide an unknown length, for which the ReverseProxy would flush the headers and every write at once.
 		t.relay.FlushInterval, resp.ContentLength = flushDelay, max(resp.ContentLength, 0)
 	}
@@ -113,7 +116,7 @@ func (t *trip) fail(w http.ResponseWriter, err error) {
 		refused = refusal.Failure(refusal.BodyUnreadable, *uploadErr)
 	case t.run == nil && t.Err() != nil:
 		panic(http.ErrAbortHandler) // the client has gone
-	case !t.connected.Load():
+	case !t.sent:
 		refused = refusal.Failure(refusal.UpstreamUnreachable, err)
 		if t.run != nil {
 			t.run.MarkNotDone()
