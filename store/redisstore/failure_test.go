@@ -84,9 +84,9 @@ func TestRecordsSurviveAClusterFailover(t *testing.T) {
 	t.Parallel()
 	quick := []string{"--cluster-node-timeout", "3000"}
 	cluster := testserver.RedisCluster(t, quick...)
+	cluster.Replicate(cluster.Nodes[0], quick...)
 	option := rueidis.ClientOption{InitAddress: []string{cluster.Nodes[0].Addr, cluster.Nodes[1].Addr}}
 	before := open(t, option)
-	pair := cluster.Replicate(cluster.Nodes[0], quick...) // which the store's client has never heard of
 	written := map[store.ID]store.Write{}
 	for range 100 {
 		id, w := storetest.Put(t, before, "claim")
@@ -109,9 +109,9 @@ func TestRecordsSurviveAClusterFailover(t *testing.T) {
 	if err := listsAll(before); err != nil {
 		t.Fatal(err)
 	}
-	pair.AwaitReplica()
 	cluster.Nodes[0].Kill()
 
+	// Redis 8 lists a replica that has just joined as loading, so the client has not heard of the new master.
 	testserver.Eventually(t, "the failover", func() error {
 		for id := range written {
 			if _, err := before.Get(t.Context(), id); err != nil {
