@@ -98,6 +98,47 @@ func (l *leader) take(name Name, kind State, ttl time.Duration) (bool, error) {
 	}
 }
 
+// lookPastLapsedClaim is for rec, which is l.seen. It may be the claim of a duplicate that crashed before it could yield,
+// and must not hide the answer. It reports whether another name has this submission done, which is then l.seen.
+func (l *leader) lookPastLapsedClaim(rec *Record) (bool, error) {
+	own := l.seen
+	if l.lookedPast || own.name.ID != l.ID || rec.State != Running || rec.StateAt(stamp(own.read)) != Unknown {
+		return false, nil
+	}
+	l.lookedPast = true
+	names := []Name{l.Callerless, l.Plain, l.Former}
+	if l.AlsoFor == 0 { // or they may have passed to later work
+		names = append(names, l.Also...)
+	}
+	for _, name := range names {
+		if found, err := l.yieldIfDone(name); found || err != nil {
+			l.ownVersion = 0 // so that no claim is written over that one
+			return found, err
+		}
+		l.seen, l.seenIsRival = own, false
+	}
+	return false, nil
+}
+
+func (l *leader) yieldIfDone(name Name) (bool, error) {
+	if !name.Exists() || name.ID == l.ID {
+		return false, nil
+	}
+	s, err := l.get(name)
+	if err == nil {
+		s, err = l.resolve(s)
+	}
+	var rec Record
+	if err != nil || rec.Decode(s.name.ID, s.Data) != nil {
+		return false, err
+	}
+	if rec.State != roster {
+		return rec.State == Done && !l.isOtherWork(s.name, &rec, l.Protocol.Compare(s.name, &rec)) && l.yieldTo(s), nil
+	}
+	yielded, err := l.yieldToMember(name, rec.members(s.read))
+	return yielded && rec.Decode(l.seen.name.ID, l.seen.Data) == nil && rec.State == Done, err
+}
+
 // counts reports whether s is a record that this arrival must still be judged by.
 func (l *leader) counts(s stored) bool {
 	if !s.Exists() || s.name.ID == l.ID {

@@ -41,6 +41,8 @@ type leader struct {
 	// seen is the record to judge: the one under its own id, one that an alias there leads to, or a rival under another of its names.
 	seen        stored
 	seenIsRival bool
+	// lookedPast means that the other names have been searched, on account of a claim that had lapsed.
+	lookedPast bool
 	// last is the sighting that the flight ends with, unless the leader gets to run.
 	last sighting
 }
@@ -88,6 +90,9 @@ func (l *leader) advance() (Decision, error) {
 		return l.begin()
 	}
 	if changed, err := l.endIfDead(&rec); changed || err != nil {
+		return wait, err
+	}
+	if found, err := l.lookPastLapsedClaim(&rec); found || err != nil {
 		return wait, err
 	}
 

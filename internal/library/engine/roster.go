@@ -68,8 +68,7 @@ func (l *leader) enrol(plain Name) (bool, error) {
 				plain = l.engine.onwardFrom(plain)
 				continue
 			}
-			isOtherWork := own.Content != [8]byte{} && (differs.Content || !rec.Format1 && !rec.Says(plain, l.Fingerprint))
-			return isOtherWork || !l.yieldTo(s), nil
+			return l.isOtherWork(plain, &rec, differs) || !l.yieldTo(s), nil
 		}
 		// It is written even if it lists this name already, so that of two who race, one sees the other.
 		ttl := own.lasts(now)
@@ -81,6 +80,11 @@ func (l *leader) enrol(plain Name) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// isOtherWork reports whether rec, under a name that others may share, says something else. A lock says nothing.
+func (l *leader) isOtherWork(name Name, rec *Record, differs Difference) bool {
+	return l.Fingerprint != [32]byte{} && (differs.Content || !rec.Format1 && !rec.Says(name, l.Fingerprint))
 }
 
 func (m *member) lasts(now time.Time) time.Duration { return (m.Until - stamp(now)).Duration() }

@@ -1,0 +1,54 @@
+package justonce_test
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/justonce/justonce"
+	"github.com/justonce/justonce/store"
+)
+
+// cutAfterClaim is the link of an instance that crashes just after its first write.
+type cutAfterClaim struct{ *link }
+
+func (l cutAfterClaim) Add(ctx context.Context, id store.ID, w store.Write) (store.Record, error) {
+	defer l.down.Store(true)
+	return l.link.Add(ctx, id, w)
+}
+
+// A duplicate that goes by another name claims that one before it finds the first run.
+func TestADuplicateThatCrashesDoesNotHideTheAnswer(t *testing.T) {
+	byCookies := func(cookies string) func() *http.Request {
+		return func() *http.Request { return request("POST /orders", "tea", "Cookie: "+cookies) }
+	}
+	byKey := func() *http.Request { return orderBy("ann", key) }
+	anHour := justonce.Policy{Window: time.Hour}
+	for name, c := range map[string]struct {
+		before, after setup
+		first, repeat func() *http.Request
+	}{
+		"a caller was added":   {setups[0]["plain"], setups[0]["a user"], byKey, byKey},
+		"a caller was changed": {setups[0]["a tenant"], setups[0]["a user"], byKey, byKey},
+		"a cookie was added":   {setup{policy: anHour}, setup{policy: anHour}, byCookies("sessionid=0123456789"), byCookies("sessionid=0123456789; uid=7")},
+	} {
+		onFakeTime(t, name, func(t *testing.T) {
+			a, records := slow(0, http.StatusCreated), newLink()
+			serve(c.before.protect(t, records, a), c.first()).WantRan(t, 201)
+			after := c.after.protect(t, records, a)
+			want := serve(after, c.repeat())
+
+			crashing := cutAfterClaim{records.another()}
+			serve(c.after.protect(t, crashing, a), c.repeat()).WantRefusal(t, 503, "store_unavailable")
+			time.Sleep(time.Minute)
+			for _, got := range race(3, func(int) answer { return serve(after, c.repeat()) }) {
+				if got.Status != want.Status || got.Code() != want.Code() {
+					t.Errorf("got %v; want %v", got, want)
+				}
+			}
+			a.wantRuns(t, 1)
+			crashing.down.Store(false)
+		})
+	}
+}
