@@ -112,7 +112,7 @@ func stable(t Trait) Trait {
 }
 
 // claims returns three members of a JSON object as they are written, or nothing if it is not one.
-// Unmarshal would add half a megabyte to every program.
+// One that is null or empty, as in a token that every guest has, is left out. Unmarshal would add half a megabyte to every program.
 func claims(text []byte) (issuer, subject, userID string) {
 	wanted := map[string]*string{"iss": &issuer, "sub": &subject, "user_id": &userID}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
@@ -127,7 +127,7 @@ func claims(text []byte) (issuer, subject, userID string) {
 		target := wanted[name.String()]
 		if value, err := decoder.ReadValue(); err != nil {
 			return "", "", ""
-		} else if target != nil {
+		} else if target != nil && value.Kind() != 'n' && string(value) != `""` {
 			*target = string(value)
 		}
 	}
