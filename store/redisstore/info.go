@@ -16,12 +16,16 @@ type info map[string]string
 // readInfo asks with INFO, which hosted servers answer even where they disable CONFIG.
 func readInfo(ctx context.Context, client rueidis.Client) (info, error) {
 	text, err := client.Do(ctx, client.B().Arbitrary("INFO").Build()).ToString()
+	return parseInfo(text), err
+}
+
+func parseInfo(text string) info {
 	fields := info{}
 	for line := range strings.Lines(text) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		fields[name] = value
 	}
-	return fields, err
+	return fields
 }
 
 // number returns 0 for a field that is missing.
@@ -55,7 +59,7 @@ func (i info) atLeast(name string, major, minor int) bool {
 
 // replicas counts those that have been sent their first copy of the data.
 func (i info) replicas() (online int) {
-	for n := range i.number("connected_slaves") {
+	for n := range min(i.number("connected_slaves"), len(i)) {
 		if strings.Contains(i["slave"+strconv.Itoa(n)], "state=online") {
 			online++
 		}
