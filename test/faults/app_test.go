@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"sync"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,21 +19,29 @@ type app struct {
 	addr    string
 	server  *http.Server
 
-	// submissions holds each *submission under its name.
-	submissions sync.Map
-	serial      atomic.Int64
-	resetting   atomic.Bool
+	serial    atomic.Int64
+	resetting atomic.Bool
+	trap      atomic.Pointer[trap]
+}
+
+// A trap has the next shop that runs a step crash at that point.
+type trap struct {
+	point  string
+	victim chan *instance
 }
 
 // A conduct is how the app treats one submission.
-type conduct int
+type conduct byte
 
 const (
 	prompt   conduct = iota
 	slow             // outlasts the lease, which must be renewed
-	declines         // answers the first try with 429, and does nothing
+	declines         // does nothing the first time, and answers 429, or 500 to a webhook
 	fails            // takes effect, and answers 500
 )
+
+// tryHeader holds the ids of the submission and the instance, and when the request was sent. The guard takes it for noise.
+const tryHeader = "X-Request-Id"
 
 func startApp(c *cluster) *app {
 	a := &app{cluster: c, addr: testserver.FreeAddr(c.t)}
@@ -55,34 +63,50 @@ func (a *app) start() {
 
 func (a *app) stop() { _ = a.server.Close() }
 
+func number(text string) int {
+	n, _ := strconv.Atoi(text) // what is absent is 0
+	return n
+}
+
 func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.Copy(io.Discard, r.Body); err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	found, _ := a.submissions.Load(nameOf(r.Header.Get("X-User-Id"), r.Header.Get("Idempotency-Key")))
-	s := found.(*submission)
-	if s.conduct == declines && !s.declined.Swap(true) {
-		w.WriteHeader(http.StatusTooManyRequests)
+	try := strings.Fields(r.Header.Get(tryHeader))
+	s, owner := a.cluster.submissions.at(number(try[0])), a.cluster.instances.at(number(try[1]))
+	e := effect{owner: owner, crashes: owner.crashes.Load(), sent: time.Duration(number(try[2])), arrived: now()}
+	if s.kind.steps {
+		e.step, e.after = number(r.Header.Get("Step")), r.Header.Get("After")
+		e.workID, e.attempt = r.Header.Get("Justonce-Work-Id"), number(r.Header.Get("Justonce-Attempt"))
+	}
+	// One step of each checkout is treated as a whole submission would be.
+	conduct := s.conduct
+	if s.kind.steps && e.step != s.id%stepCount {
+		conduct = prompt
+	}
+	if conduct == declines && !s.declined.Swap(true) {
+		w.WriteHeader(s.declineStatus())
 		return
 	}
 
 	serial := a.serial.Add(1)
-	answer := fmt.Sprintf("%s%s: order %d", answerPrefix, s.name(), serial)
-	via, _ := strconv.Atoi(r.Header.Get("X-Via"))
-	owner := a.cluster.proxies[via]
-	s.note(func() { s.effects = append(s.effects, effect{answer, owner, owner.crashes.Load()}) })
-
-	if s.conduct == slow {
+	e.answer = fmt.Sprintf("%s%d: order %d", answerPrefix, s.id, serial)
+	s.note(func() { s.effects = append(s.effects, e) })
+	if conduct == slow {
 		time.Sleep(lease * 3 / 2)
 	}
-	w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+	w.Header().Set("Content-Length", strconv.Itoa(len(e.answer)))
 	if a.resetting.Load() && serial%4 == 0 {
 		s.note(func() { s.appFailed = true })
-		reset(w, answer[:serial%8])
+		reset(w, e.answer[:serial%8])
 		return
 	}
+	if t := a.trap.Load(); t != nil && s.kind.steps && conduct == prompt && a.trap.CompareAndSwap(t, nil) {
+		w.Header().Set("Crash", t.point)
+		t.victim <- owner
+	}
 	w.WriteHeader(s.status())
-	_, _ = io.WriteString(w, answer)
+	_, _ = io.WriteString(w, e.answer)
 }
 
 // reset sends the start of a response, if there is one, and then a TCP reset.

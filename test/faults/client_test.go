@@ -1,44 +1,38 @@
 package faults
 
 import (
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"syscall"
 	"time"
+
+	"github.com/valyala/fasthttp"
 )
 
-const (
-	callerCount = 8
-	// patience is how long a client retries. No fault lasts nearly as long.
-	patience = 3 * time.Minute
-)
+// patience is how long a client retries. No fault lasts nearly as long.
+const patience = 3 * time.Minute
 
-// clients send submissions to a cluster.
-type clients struct {
-	cluster *cluster
-	http    *http.Client
-	// requests counts every try, and answers those that got a response from the app or its replay.
-	requests, answers atomic.Int64
-}
+var programStart = time.Now()
 
-func newClients(c *cluster) *clients {
-	transport := &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
-	c.t.Cleanup(transport.CloseIdleConnections)
-	return &clients{cluster: c, http: &http.Client{Transport: transport}}
-}
+func now() time.Duration { return time.Since(programStart) }
 
 // A reply is the result of one request. Its status is 0 if the connection broke.
 type reply struct {
 	status     int
 	code, body string
+	// unsent means that no connection could be made, and released that 0.1.0 was asked.
+	unsent, released bool
 }
+
+func (r reply) is(status int, code string) bool { return r.status == status && r.code == code }
+
+func (r reply) isAnswer() bool { return strings.HasPrefix(r.body, answerPrefix) }
 
 // record returns the record that a refusal names.
 func (r reply) record() string {
@@ -47,74 +41,84 @@ func (r reply) record() string {
 	return problem.Record
 }
 
-// useKey has one to three callers submit the same body under key, all at once.
-func (c *clients) useKey(ctx context.Context, random *rand.Rand, key string) {
-	var group sync.WaitGroup
-	for _, caller := range random.Perm(callerCount)[:1+random.IntN(3)] {
-		s := &submission{caller: "user-" + strconv.Itoa(caller), key: key, conduct: pickConduct(random)}
-		c.cluster.app.submissions.Store(s.name(), s)
-		own := fork(random)
-		group.Go(func() { c.submit(ctx, own, s) })
-	}
-	group.Wait()
+// A worker makes submissions of one kind, one key after another.
+type worker struct {
+	cluster *cluster
+	kind    *kind
+	random  *rand.Rand
+	earlier []*submission
 }
 
-func pickConduct(random *rand.Rand) conduct {
-	switch n := random.IntN(1000); {
-	case n < 3:
+// useKey has up to three callers submit the same body under key, all at once. Then it repeats earlier
+// submissions, whose records have had to outlast faults since.
+func (w *worker) useKey(key string) {
+	count := 1
+	if w.kind.sharesKeys {
+		count += w.random.IntN(3)
+	}
+	for _, caller := range w.random.Perm(callerCount)[:count] {
+		s := &submission{cluster: w.cluster, kind: w.kind, caller: caller, key: key, conduct: w.pickConduct(), began: now()}
+		w.cluster.submissions.add(s, &s.id)
+		w.earlier = append(w.earlier, s)
+	}
+	fresh := w.earlier[len(w.earlier)-count:]
+	together(w.random, len(fresh), func(i int, random *rand.Rand) { fresh[i].submit(random) })
+
+	for range 2 * len(fresh) {
+		s := w.earlier[len(w.earlier)-1-w.random.IntN(1+w.random.IntN(len(w.earlier)))]
+		if w.kind.private && w.random.IntN(10) == 0 && s.wasAnswered() {
+			s.observeImpostor(s.send(w.random, impostor, patience))
+		} else {
+			s.try(w.random, patience)
+		}
+	}
+}
+
+func (w *worker) pickConduct() conduct {
+	switch n := w.random.IntN(2000); {
+	case n < 2:
 		return slow
-	case n < 5:
+	case n < 6 && !w.kind.webhook && !w.kind.reruns:
 		return fails
-	case n < 25:
+	case n < 46:
 		return declines
 	default:
 		return prompt
 	}
 }
 
-func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uint64(), 0)) }
-
-// submit races one to three copies of s. Then it may send a late one, or one with another's credentials.
-func (c *clients) submit(ctx context.Context, random *rand.Rand, s *submission) {
-	gaps := c.cluster.logGaps.Load()
+// together makes n calls at once, each with randomness of its own.
+func together(random *rand.Rand, n int, call func(int, *rand.Rand)) {
 	var group sync.WaitGroup
-	for range 1 + random.IntN(3) {
-		own := fork(random)
-		group.Go(func() {
-			if own.IntN(100) == 0 {
-				c.hangUp(ctx, own, s)
-			}
-			c.insist(ctx, own, s)
-		})
+	for i := range n - 1 {
+		own := rand.New(rand.NewPCG(random.Uint64(), 0))
+		group.Go(func() { call(i+1, own) })
 	}
+	call(0, rand.New(rand.NewPCG(random.Uint64(), 0)))
 	group.Wait()
-	s.note(func() { s.unlogged = gaps%2 == 1 || gaps != c.cluster.logGaps.Load() })
-
-	switch n := random.IntN(10); {
-	case n < 3:
-		c.insist(ctx, random, s)
-	case n == 3 && s.wasAnswered():
-		s.observeImpostor(c.send(ctx, random, s, "impostor"))
-	}
 }
 
-func (c *clients) hangUp(ctx context.Context, random *rand.Rand, s *submission) {
-	ctx, cancel := context.WithTimeout(ctx, between(random, 0, 10*time.Millisecond))
-	defer cancel()
-	s.observe(c.send(ctx, random, s, s.caller), false)
+// submit races one to three copies of s. Now and then one hangs up first.
+func (s *submission) submit(random *rand.Rand) {
+	gaps := s.cluster.logGaps.Load()
+	together(random, 1+random.IntN(3), func(_ int, random *rand.Rand) {
+		if random.IntN(100) == 0 {
+			s.try(random, between(random, time.Millisecond, 10*time.Millisecond))
+		}
+		s.insist(random)
+	})
+	s.note(func() { s.unlogged = gaps%2 == 1 || gaps != s.cluster.logGaps.Load() })
 }
 
-// insist sends s until it is answered or said to be unknown, and returns the last reply.
-func (c *clients) insist(ctx context.Context, random *rand.Rand, s *submission) reply {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 400*time.Millisecond) {
-		answered := s.wasAnswered()
-		r := c.send(ctx, random, s, s.caller)
-		if s.observe(r, answered) {
+// insist sends s until it has a final reply, and returns that.
+func (s *submission) insist(random *rand.Rand) reply {
+	deadline := now() + patience
+	for pause := 40 * time.Millisecond; ; pause = min(3*pause, 800*time.Millisecond) {
+		r, final := s.try(random, patience)
+		if final || s.cluster.t.Context().Err() != nil {
 			return r
 		}
-		if ctx.Err() != nil {
+		if now() > deadline {
 			s.note(func() { s.violate(lostAnswer, "it was still stuck at %+v", r) })
 			return r
 		}
@@ -122,33 +126,34 @@ func (c *clients) insist(ctx context.Context, random *rand.Rand, s *submission) 
 	}
 }
 
-// send makes one request to any proxy, with user's credentials.
-func (c *clients) send(ctx context.Context, random *rand.Rand, s *submission, user string) reply {
-	via := random.IntN(proxyCount)
-	body := strings.NewReader(fmt.Sprintf(`{"item":"tea","reference":%q}`, s.key))
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.cluster.proxies[via].URL+"/orders", body)
-	if err != nil {
-		panic(err)
+func (s *submission) try(random *rand.Rand, timeout time.Duration) (r reply, final bool) {
+	late := s.wasAnswered()
+	r = s.send(random, s.caller, timeout)
+	return r, s.observe(r, late)
+}
+
+// send makes one request to any instance that has the route, with user's credentials.
+func (s *submission) send(random *rand.Rand, user int, timeout time.Duration) reply {
+	to := s.cluster.pick(s.kind, random)
+	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+	defer fasthttp.ReleaseRequest(request)
+	defer fasthttp.ReleaseResponse(response)
+	request.Header.SetMethod(http.MethodPost)
+	request.Header.SetHost("shop.example")
+	request.Header.SetRequestURI(s.kind.path)
+	request.Header.SetContentType("application/json")
+	request.Header.Set(tryHeader, fmt.Sprint(s.id, to.id, int64(now())))
+	request.SetBodyString(`{"item":"tea","id":` + strconv.Quote(s.key) + `}`)
+	s.kind.sign(&request.Header, s, user, random)
+
+	r := reply{released: to.released}
+	if err := to.client.DoTimeout(request, response, timeout); err != nil {
+		r.body, r.unsent = err.Error(), errors.Is(err, syscall.ECONNREFUSED)
+	} else {
+		r.status, r.code, r.body = response.StatusCode(), string(response.Header.Peek("Justonce-Error")), string(response.Body())
 	}
-	request.GetBody = nil // or the transport would retry unseen
-	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "Idempotency-Key": {s.key},
-		"X-User-Id": {s.caller}, "Authorization": {"Bearer " + user}, "X-Via": {strconv.Itoa(via)},
-	}
-	c.requests.Add(1)
-	response, err := c.http.Do(request)
-	if err != nil {
-		return reply{body: err.Error()}
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return reply{body: err.Error()}
-	}
-	if response.StatusCode == s.status() {
-		c.answers.Add(1)
-	}
-	return reply{response.StatusCode, response.Header.Get("Justonce-Error"), string(text)}
+	s.cluster.count(s.kind, r)
+	return r
 }
 
 func between(random *rand.Rand, least, most time.Duration) time.Duration {

@@ -2,22 +2,30 @@ package faults
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
+	"github.com/valyala/fasthttp"
+
+	"github.com/justonce/justonce/internal/testkit/testjwt"
 	"github.com/justonce/justonce/internal/testkit/testproxy"
 	"github.com/justonce/justonce/internal/testkit/testserver"
 )
 
 const (
 	proxyCount = 3
-	// lease is short so that a pause can outlast it. All else but the caller is at its default.
-	lease      = time.Second
-	withCaller = "caller: header:X-User-Id\n"
+	shopCount  = 2
+	tokensEach = 4
+	// These two are also the shop's.
+	namespace = "proxy"
+	stepCount = 3
 )
 
 // A backend is a kind of store.
@@ -25,20 +33,19 @@ type backend struct {
 	name string
 	// start returns its URL, and sets the cluster's server or pair if it has one.
 	start  func(*cluster) string
-	faults [][]fault
+	faults []fault
+	// pace multiplies the workers, so that a fast store takes more of the requests.
+	pace int
 }
 
-// everyKind returns how many faults a run needs to have had each kind.
-func (b backend) everyKind() int { return 2 * max(len(slices.Concat(b.faults...)), len(processFaults)) }
-
 var backends = []backend{
-	{"SQLite", func(c *cluster) string { return "sqlite:" + filepath.Join(c.t.TempDir(), "shared.db") }, [][]fault{fileFaults}},
-	{"Redis", served(testserver.Redis, "--appendfsync", "always"), [][]fault{linkFaults, serverFaults}},
-	{"memcached", served(testserver.Memcached, "-m", "1024"), [][]fault{linkFaults}},
-	{"PostgreSQL", served(testserver.Postgres), [][]fault{linkFaults, serverFaults}},
-	{"MariaDB", served(testserver.MySQL), [][]fault{linkFaults, serverFaults}},
-	{"Redis Sentinel", redisSentinel, [][]fault{failovers}},
-	{"Redis Cluster", redisCluster, [][]fault{failovers}},
+	{"SQLite", func(c *cluster) string { return "sqlite:" + filepath.Join(c.t.TempDir(), "shared.db") }, fileFaults, 1},
+	{"Redis", served(testserver.Redis, "--appendfsync", "always"), slices.Concat(linkFaults, serverFaults), 3},
+	{"memcached", served(testserver.Memcached, "-m", "2048"), linkFaults, 3},
+	{"PostgreSQL", served(testserver.Postgres), slices.Concat(linkFaults, serverFaults), 1},
+	{"MariaDB", served(testserver.MySQL), slices.Concat(linkFaults, serverFaults), 1},
+	{"Redis Sentinel", redisSentinel, failovers, 2},
+	{"Redis Cluster", redisCluster, failovers, 2},
 }
 
 func served(start func(testing.TB, ...string) *testserver.Server, args ...string) func(*cluster) string {
@@ -48,56 +55,181 @@ func served(start func(testing.TB, ...string) *testserver.Server, args ...string
 	}
 }
 
-// A cluster is the proxies, their store and the app.
+// A cluster is the instances, their store and the app.
 type cluster struct {
-	t       *testing.T
-	app     *app
-	proxies []*proxy
+	t        *testing.T
+	app      *app
+	storeURL string
+	config   string
+	tokens   [callerCount][tokensEach]string
 	// server and links are set for a store that has one server.
 	server *testserver.Server
 	links  []link
 	// pair is set for a Redis that can fail over.
 	pair *testserver.Pair
-	// logGaps counts each start and end of a time when the proxies cannot write their logs.
+
+	proxies, shops []*instance
+	// standIns are the proxies of 0.1.0, while they take the place of this tree's.
+	standIns    [proxyCount]atomic.Pointer[instance]
+	instances   registry[instance]
+	submissions registry[submission]
+
+	// requests counts those that were sent, answers those that got the app's response or its replay, and proxied those of the answers that a proxy gave.
+	requests, answers, proxied atomic.Int64
+	// logGaps counts each start and end of a time when the instances cannot write their logs.
 	logGaps atomic.Int64
 }
 
-type proxy struct {
-	*testproxy.Proxy
-	down    bool
-	crashes atomic.Int64
+// An instance is a proxy or a shop.
+type instance struct {
+	*testserver.Server
+	id       int
+	client   *fasthttp.HostClient
+	released bool
+	down     bool
+	crashes  atomic.Int64
 }
 
-func startCluster(t *testing.T, b backend, config string) *cluster {
+// A registry numbers its items.
+type registry[T any] struct {
+	mu    sync.RWMutex
+	items []*T
+}
+
+func (r *registry[T]) add(item *T, id *int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	*id, r.items = len(r.items), append(r.items, item)
+}
+
+func (r *registry[T]) all() []*T {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.items
+}
+
+func (r *registry[T]) at(id int) *T { return r.all()[id] }
+
+func startCluster(t *testing.T, b backend, p plan) *cluster {
 	c := &cluster{t: t}
-	url := b.start(c)
+	c.storeURL = b.start(c)
 	if c.server != nil {
 		c.links = startLinks(t, c.server)
 	}
 	c.app = startApp(c)
+	c.config = strings.NewReplacer(append(p.sabotage, "JWKS", c.issueTokens())...).Replace(commonConfig)
+	if p.upgrades && p.madeByReleased {
+		c.startReleased(0).Stop()
+	}
 	for i := range proxyCount {
-		options := testproxy.Options{Upstream: "http://" + c.app.addr, Store: url, Config: fmt.Sprintf("lease: %v\n%s", lease, config)}
-		if c.server != nil {
-			options.Store = strings.Replace(url, c.server.Addr, c.links[i].addr, 1)
-		}
-		c.proxies = append(c.proxies, &proxy{Proxy: testproxy.Start(t, options)})
+		c.proxies = append(c.proxies, c.startProxy(i, "", c.configWith(lastRoutes[0])))
+	}
+	for i := range shopCount {
+		c.shops = append(c.shops, c.startShop(i))
 	}
 	return c
 }
 
-// restartInOrder lets every proxy finish its saves, and leaves it knowing only what the store does.
-func (c *cluster) restartInOrder() {
-	for _, p := range c.proxies {
-		p.Stop()
-		p.Start()
+// issueTokens returns the file of the key that verifies them.
+func (c *cluster) issueTokens() string {
+	key, file := testjwt.NewKey(c.t, "key"), filepath.Join(c.t.TempDir(), "jwks.json")
+	for caller := range c.tokens {
+		for i := range tokensEach {
+			c.tokens[caller][i] = key.Bearer(c.t, userNames[caller], "exp", programStart.AddDate(0, 0, 7).Unix())
+		}
+	}
+	c.must(os.WriteFile(file, []byte(testjwt.Set(c.t, key)), 0o600))
+	return file
+}
+
+func (c *cluster) configWith(lastRoute string) string {
+	return fmt.Sprintf("%s  - %s\n", c.config, lastRoute)
+}
+
+// storeBy returns the store's URL for those who use that link.
+func (c *cluster) storeBy(link int) string {
+	if c.server == nil {
+		return c.storeURL
+	}
+	return strings.Replace(c.storeURL, c.server.Addr, c.links[link].addr, 1)
+}
+
+func (c *cluster) startProxy(link int, binary, config string) *instance {
+	options := testproxy.Options{Binary: binary, Upstream: "http://" + c.app.addr, Store: c.storeBy(link), Config: config}
+	return c.enrol(testproxy.Start(c.t, options).Server, binary != "")
+}
+
+func (c *cluster) startReleased(link int) *instance {
+	binary, err := testproxy.ReleasedBinary()
+	c.must(err)
+	return c.startProxy(link, binary, releasedConfig)
+}
+
+var shopBinary = sync.OnceValues(func() (string, error) { return testproxy.Build("./test/faults/shop") })
+
+func (c *cluster) startShop(link int) *instance {
+	binary, err := shopBinary()
+	c.must(err)
+	server := testserver.Program(c.t, []string{"GOGC=800"}, func(s *testserver.Server) []string {
+		return []string{binary, s.Addr, c.storeBy(link), "http://" + c.app.addr}
+	})
+	c.t.Cleanup(func() { testproxy.Review(c.t, server) })
+	server.Start()
+	return c.enrol(server, false)
+}
+
+func (c *cluster) enrol(server *testserver.Server, released bool) *instance {
+	in := &instance{Server: server, released: released, client: &fasthttp.HostClient{
+		Addr: server.Addr, MaxConns: 4096, MaxIdemponentCallAttempts: 1, // or it would retry unseen
+		Dial: func(addr string) (net.Conn, error) { return net.Dial("tcp", addr) },
+	}}
+	c.instances.add(in, &in.id)
+	return in
+}
+
+// restart starts an instance that has ended.
+func (in *instance) restart() {
+	in.client.CloseIdleConnections()
+	in.Start()
+	in.down = false
+}
+
+func (c *cluster) pick(k *kind, random *rand.Rand) *instance {
+	if k.steps {
+		return c.shops[random.IntN(shopCount)]
+	}
+	place := random.IntN(proxyCount)
+	if standIn := c.standIns[place].Load(); standIn != nil && k.released {
+		return standIn
+	}
+	return c.proxies[place]
+}
+
+func (c *cluster) count(k *kind, r reply) {
+	if !r.unsent {
+		c.requests.Add(1)
+	}
+	if r.isAnswer() {
+		if c.answers.Add(1); !k.steps {
+			c.proxied.Add(1)
+		}
 	}
 }
 
-// unsaved returns the records whose result, by a proxy's log, the store did not take at the first try.
+// restartInOrder lets every instance finish its saves, and leaves it knowing only what the store does.
+func (c *cluster) restartInOrder() {
+	for _, in := range slices.Concat(c.proxies, c.shops) {
+		in.client.CloseIdleConnections()
+		in.Stop()
+		in.restart()
+	}
+}
+
+// unsaved returns the records whose result, by an instance's log, the store did not take at the first try.
 func (c *cluster) unsaved() map[string]bool {
 	records := map[string]bool{}
-	for _, p := range c.proxies {
-		for line := range strings.Lines(p.Log()) {
+	for _, in := range c.instances.all() {
+		for line := range strings.Lines(in.Log()) {
 			if _, rest, found := strings.Cut(line, `could not save a result, and will keep trying" record=`); found {
 				record, _, _ := strings.Cut(rest, " ")
 				records[record] = true
@@ -105,4 +237,11 @@ func (c *cluster) unsaved() map[string]bool {
 		}
 	}
 	return records
+}
+
+func (c *cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
 }

@@ -22,12 +22,12 @@ func redisCluster(c *cluster) string {
 }
 
 var failovers = []fault{
-	{"planned failover", func(c *cluster, _ *rand.Rand) func() {
+	{name: "planned failover", inject: func(c *cluster, _ *rand.Rand) func() {
 		c.pair.FailOver()
 		return c.pair.AwaitReplica
 	}},
-	{"primary killed", func(c *cluster, _ *rand.Rand) func() { return killPrimary(c.pair, func() {}) }},
-	{"replication cut, then primary killed", func(c *cluster, random *rand.Rand) func() {
+	{name: "primary killed", inject: func(c *cluster, _ *rand.Rand) func() { return killPrimary(c.pair, func() {}) }},
+	{name: "replication cut, then primary killed", inject: func(c *cluster, random *rand.Rand) func() {
 		mend := testserver.CutReplication(c.pair.Replica)
 		time.Sleep(between(random, 200*time.Millisecond, 2*time.Second))
 		return killPrimary(c.pair, mend)

@@ -1,7 +1,9 @@
 package faults
 
 import (
+	"cmp"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -9,44 +11,22 @@ import (
 type fault struct {
 	name   string
 	inject func(*cluster, *rand.Rand) (heal func())
-}
-
-var processFaults = []fault{
-	{"proxy killed", func(c *cluster, random *rand.Rand) func() {
-		p := c.proxies[random.IntN(proxyCount)]
-		p.Kill()
-		p.down = true
-		// Counted late, since the app may yet be reading what the proxy sent.
-		return func() { p.Start(); p.down = false; p.crashes.Add(1) }
-	}},
-	{"proxy paused past its lease", func(c *cluster, random *rand.Rand) func() {
-		p := c.proxies[random.IntN(proxyCount)]
-		p.Freeze()
-		time.Sleep(lease)
-		return p.Thaw
-	}},
-	{"app resets connections", func(c *cluster, _ *rand.Rand) func() {
-		c.app.resetting.Store(true)
-		return func() { c.app.resetting.Store(false) }
-	}},
-	{"app down", func(c *cluster, _ *rand.Rand) func() {
-		c.app.stop()
-		return c.app.start
-	}},
+	// leads means that it needs work to be running, so it goes before a fault of the store. One that comes alone never meets one.
+	leads, alone bool
 }
 
 // pastStoreTimeout is longer than a proxy waits for the store.
 const pastStoreTimeout = 2200 * time.Millisecond
 
 var linkFaults = []fault{
-	{"store cut off", onLinks(0, func(l link, _ *rand.Rand) func() { return l.cut() })},
-	{"store's replies lost", onLinks(pastStoreTimeout, func(l link, _ *rand.Rand) func() {
+	{name: "store cut off", inject: onLinks(0, func(l link, _ *rand.Rand) func() { return l.cut() })},
+	{name: "store's replies lost", inject: onLinks(pastStoreTimeout, func(l link, _ *rand.Rand) func() {
 		return l.poison("timeout", "downstream", object{"timeout": 0})
 	})},
-	{"store slowed", onLinks(0, func(l link, random *rand.Rand) func() {
+	{name: "store slowed", inject: onLinks(0, func(l link, random *rand.Rand) func() {
 		return l.poison("latency", []string{"upstream", "downstream"}[random.IntN(2)], object{"latency": 150, "jitter": 140})
 	})},
-	{"writes arrive after their timeout", onLinks(pastStoreTimeout, func(l link, _ *rand.Rand) func() {
+	{name: "writes arrive after their timeout", inject: onLinks(pastStoreTimeout, func(l link, _ *rand.Rand) func() {
 		return l.poison("latency", "upstream", object{"latency": pastStoreTimeout.Milliseconds()})
 	})},
 }
@@ -72,12 +52,12 @@ func onLinks(d time.Duration, inject func(link, *rand.Rand) func()) func(*cluste
 }
 
 var serverFaults = []fault{
-	{"store killed", func(c *cluster, _ *rand.Rand) func() {
+	{name: "store killed", inject: func(c *cluster, _ *rand.Rand) func() {
 		c.server.Kill()
 		return c.server.Start
 	}},
 	// Each of these servers gives up when it cannot write its log, so it is restarted.
-	{"disk full", func(c *cluster, _ *rand.Rand) func() {
+	{name: "disk full", inject: func(c *cluster, _ *rand.Rand) func() {
 		c.server.LimitFileSize(0)
 		return func() { c.server.Kill(); c.server.Start() }
 	}},
@@ -85,11 +65,11 @@ var serverFaults = []fault{
 
 var fileFaults = []fault{
 	// The limit falls within the write-ahead log, so a write may be torn.
-	{"disk full", func(c *cluster, random *rand.Rand) func() {
+	{name: "disk full", inject: func(c *cluster, random *rand.Rand) func() {
 		limitAll := func(size int) {
-			for _, p := range c.proxies {
-				if !p.down {
-					p.LimitFileSize(size)
+			for _, in := range slices.Concat(c.proxies, c.shops) {
+				if !in.down {
+					in.LimitFileSize(size)
 				}
 			}
 		}
@@ -113,14 +93,34 @@ func (d *deck) deal(random *rand.Rand) fault {
 	return next
 }
 
-// episode injects the faults one upon another, and then heals them in the same order: a proxy cannot start without its store.
-func (c *cluster) episode(random *rand.Rand, faults ...fault) {
-	var heals []func()
-	for _, f := range faults {
-		heals = append(heals, f.inject(c, random))
-		time.Sleep(between(random, 100*time.Millisecond, 600*time.Millisecond))
+// An episode is one fault, or two that overlap.
+type episode struct {
+	name  string
+	ended time.Time
+}
+
+// endure injects the faults one upon another. It heals that of the store first, since an instance cannot start without it.
+func (c *cluster) endure(random *rand.Rand, ofStore, ofProcess *fault) episode {
+	var healStore, healProcess func()
+	inject := func(f *fault, heal *func()) {
+		if *heal = func() {}; f != nil {
+			*heal = f.inject(c, random)
+			time.Sleep(between(random, 50*time.Millisecond, 400*time.Millisecond))
+		}
 	}
-	for _, heal := range heals {
-		heal()
+	if ofProcess != nil && ofProcess.leads {
+		inject(ofProcess, &healProcess)
+		inject(ofStore, &healStore)
+	} else {
+		inject(ofStore, &healStore)
+		inject(ofProcess, &healProcess)
 	}
+	healStore()
+	healProcess()
+	e := episode{cmp.Or(ofProcess, ofStore).name, time.Now()}
+	if ofStore != nil && ofProcess != nil {
+		e.name += ", with a fault of the store"
+	}
+	c.awaitRecovery()
+	return e
 }

@@ -4,27 +4,58 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/justonce/justonce/internal/testkit/testproxy"
 )
 
 var (
 	seed     = flag.Uint64("seed", 1, "seed of the faults and the clients")
-	requests = flag.Int("requests", 2000, "least number of answered requests on each store")
-	faults   = flag.Int("faults", 0, "least number of faults on each store; 0 is enough for every kind")
+	requests = flag.Int("requests", 1000, "least number of requests that the proxies answer, on each store")
+	faults   = flag.Int("faults", 0, "least number of faults on each store; 0 is enough for each kind of the store's")
 	limit    = flag.Duration("limit", 0, "stop after this long, even with fewer requests or faults, and check what was sent")
+	workers  = flag.Int("workers", 0, "keys in use at once on a slow store, with no pause between them; 0 is a light load")
 )
 
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // the ledger only grows
+	m.Run()
+}
+
+// lightPlan has one worker of each kind.
+func lightPlan(seed uint64) plan {
+	return plan{seed: seed, workers: len(kinds), keys: 1, pause: 50 * time.Millisecond}
+}
+
 func TestPromisesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
+	upgrades, opening := testproxy.HasReleased(), slices.Clip(processFaults)
+	if upgrades {
+		opening = append(opening, upgrade)
+		go func() { _, _ = testproxy.ReleasedBinary() }() // while the stores start; the upgrade reports a failure
+	} else {
+		t.Log("No upgrades: this clone lacks the commit of the last release.")
+	}
 	tallies := make([]*tally, len(backends))
 	// All at once, whatever -parallel says, since a run spends much of its time waiting for a fault to end.
 	var group sync.WaitGroup
 	for i, b := range backends {
+		p := lightPlan(*seed*uint64(len(backends)) + uint64(i))
+		p.requests, p.faults, p.limit = *requests, cmp.Or(*faults, 2*max(len(b.faults), 3)), *limit
+		p.upgrades, p.madeByReleased = upgrades, *seed%2 == 0
+		// Each store starts at another kind, so that even the shortest run has them all.
+		p.firstFaults = slices.Concat(opening, opening)[3*i%len(opening):][:len(opening)]
+		if *workers > 0 {
+			p.workers, p.pause = max(*workers*b.pace, len(kinds)), 0
+		}
 		group.Go(func() {
 			t.Run(b.name, func(t *testing.T) {
-				tallies[i] = run(t, b, plan{*seed + uint64(i), *requests, cmp.Or(*faults, b.everyKind()), *limit, withCaller})
+				tallies[i] = run(t, b, p)
 				for kind, texts := range tallies[i].violations {
 					t.Errorf("-seed %d: %s, %d times:\n%s", *seed, kind, len(texts), strings.Join(texts[:min(len(texts), 10)], "\n"))
 				}
@@ -32,27 +63,33 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		})
 	}
 	group.Wait()
-	fmt.Print(table(slices.DeleteFunc(tallies, func(t *tally) bool { return t == nil })))
+	fmt.Print(table(slices.DeleteFunc(tallies, func(t *tally) bool { return t == nil })...))
 }
 
 func TestTheCheckCatchesEachBrokenPromise(t *testing.T) {
+	t.Parallel()
 	apart := backend{name: "memory", start: func(*cluster) string { return "memory:" }}
-	shared := backends[0]
+	const caller = `caller: "header:X-User-Id"`
 	for name, c := range map[string]struct {
-		backend backend
-		config  string
-		want    violation
+		backend  backend
+		sabotage []string
+		want     violation
+		in       []*kind
 	}{
-		"proxies that share no store":  {apart, withCaller, doubleRun},
-		"callers not told apart":       {shared, "credentials: []", wrongCaller},
-		"credentials not compared":     {shared, withCaller + "credentials: []", wrongCaller},
-		"responses too large to store": {shared, withCaller + "defaults: {max_response: 8}", lostAnswer},
+		"instances that share no store": {apart, nil, doubleRun, kinds},
+		"callers not told apart":        {backends[0], []string{caller, "credentials: []"}, wrongCaller, []*kind{plainKeys}},
+		"credentials not compared":      {backends[0], []string{caller, caller + ", credentials: []"}, wrongCaller, []*kind{plainKeys}},
+		"responses too large to store":  {backends[0], []string{"routes:", "defaults: {max_response: 8}\nroutes:"}, lostAnswer, []*kind{plainKeys}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			result := run(t, c.backend, plan{seed: *seed, requests: 500, config: c.config})
-			if len(result.violations[c.want]) == 0 {
-				t.Errorf("no %s was found:\n%s", c.want, table([]*tally{result}))
+			p := lightPlan(*seed)
+			p.sabotage, p.keys, p.pause = c.sabotage, 30, 0
+			result := run(t, c.backend, p)
+			for _, k := range c.in {
+				if result.counts[violationRows[c.want].part(k.name)] == 0 {
+					t.Errorf("no %s was found with %s:\n%s", c.want, k.name, table(result))
+				}
 			}
 		})
 	}

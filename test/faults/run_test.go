@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -13,115 +12,97 @@ import (
 	"github.com/justonce/justonce/internal/testkit/testserver"
 )
 
-// workers is the number of keys in use at once.
-const workers = 48
-
 // A plan says how much one run does, at least.
 type plan struct {
 	seed             uint64
 	requests, faults int
 	// limit, if set, ends the faults and the requests early. The audit follows.
-	limit  time.Duration
-	config string
+	limit time.Duration
+	// workers is the number of keys in use at once, and pause is what each takes between two.
+	workers int
+	pause   time.Duration
+	// keys is the least that each worker uses.
+	keys int
+	// firstFaults are those of processes that come before the random ones.
+	firstFaults []fault
+	// upgrades adds that fault. madeByReleased also has 0.1.0 set the store up.
+	upgrades, madeByReleased bool
+	// sabotage holds pairs of a text in the config and what replaces it.
+	sabotage []string
 }
 
 // run keeps clients busy on a cluster while it is broken and mended, and then checks every submission.
 func run(t *testing.T, b backend, p plan) *tally {
-	c := startCluster(t, b, p.config)
-	clients, result, started := newClients(c), newTally(b.name), time.Now()
+	c := startCluster(t, b, p)
+	result, started := newTally(b.name), time.Now()
 
 	var group sync.WaitGroup
 	var enough atomic.Bool
-	ctx, cancel := context.WithCancel(t.Context())
-	defer func() { enough.Store(true); cancel(); group.Wait() }()
-	for worker := range workers {
+	stop := func() { enough.Store(true); group.Wait() }
+	t.Cleanup(stop)
+	for i := range p.workers {
 		group.Go(func() {
-			random := rand.New(rand.NewPCG(p.seed, uint64(worker)+1))
-			for n := 0; !enough.Load(); n++ {
-				clients.useKey(ctx, random, fmt.Sprintf("key-%d-%d", worker, n))
+			w := worker{cluster: c, kind: kindOf(i), random: rand.New(rand.NewPCG(p.seed, uint64(i)+1))}
+			for n := 0; n < p.keys || !enough.Load(); n++ {
+				w.useKey(fmt.Sprintf("key-%d-%d", i, n))
+				time.Sleep(p.pause)
 			}
 		})
 	}
-	torment(clients, b, p, result)
-	enough.Store(true)
-	group.Wait()
-	result.requests = int(clients.requests.Load())
+	episodes := c.torment(b, p, result)
+	stop()
 
-	clients.http.CloseIdleConnections()
 	c.restartInOrder()
-	audit(clients, p.seed, result)
+	c.audit(p, episodes, result)
+	result.add(requestsRow, int(c.requests.Load()))
+	result.add(answersRow, int(c.answers.Load()))
 	result.took = time.Since(started)
 	return result
 }
 
-// torment spreads the plan's faults over its requests. Half of the episodes have a fault of
-// the store and one of a process together, which is what it takes to lose a result.
-func torment(clients *clients, b backend, p plan, result *tally) {
-	c, random := clients.cluster, rand.New(rand.NewPCG(p.seed, 0))
-	ofStore, ofProcess := deck{all: slices.Concat(b.faults...)}, deck{all: processFaults}
-	started := time.Now()
-	for injected := 0; ; {
+// torment spreads the plan's faults over its requests. Half of the time a fault of
+// the store and one of a process come together, which is what it takes to lose a result.
+func (c *cluster) torment(b backend, p plan, result *tally) (episodes []episode) {
+	random, started := rand.New(rand.NewPCG(p.seed, 0)), time.Now()
+	storeDeck, processDeck := deck{all: b.faults}, deck{all: processFaults, left: p.firstFaults}
+	if p.upgrades {
+		processDeck.all = append(slices.Clip(processFaults), upgrade)
+	}
+	c.awaitRecovery()
+	for injected := 0; ; injected += 2 {
 		// Only answers count towards the plan, so that a run of refusals proves nothing.
 		share := float64(injected+1) / float64(p.faults+1)
-		clients.awaitRecovery()
-		clients.awaitAnswers(func(answers int64) bool {
+		c.awaitAnswers(func(answers int64) bool {
 			return float64(answers) >= share*float64(p.requests) || p.limit > 0 && time.Since(started).Seconds() >= share*p.limit.Seconds()
 		})
 		if injected >= p.faults || p.limit > 0 && time.Since(started) >= p.limit {
-			return
+			return episodes
 		}
-		faults := []fault{ofStore.deal(random), ofProcess.deal(random)}
-		if random.IntN(2) == 0 {
-			c.episode(random, faults...)
+		ofStore, ofProcess := storeDeck.deal(random), processDeck.deal(random)
+		if random.IntN(2) == 0 && !ofProcess.alone {
+			episodes = append(episodes, c.endure(random, &ofStore, &ofProcess))
 		} else {
-			c.episode(random, faults[0])
-			clients.awaitRecovery()
-			c.episode(random, faults[1])
+			episodes = append(episodes, c.endure(random, &ofStore, nil), c.endure(random, nil, &ofProcess))
 		}
-		for _, f := range faults {
-			result.faults[f.name]++
-			injected++
-		}
-		if injected%10 == 0 {
-			c.t.Logf("%d faults, %d requests", injected, clients.requests.Load())
-		}
+		result.add(faultsRow.part(ofStore.name), 1)
+		result.add(faultsRow.part(ofProcess.name), 1)
 	}
 }
 
-// awaitRecovery waits for enough answers to show that the cluster serves again.
-func (c *clients) awaitRecovery() {
-	want := c.answers.Load() + 2*workers
+// awaitRecovery waits for enough answers to show that the proxies serve again.
+func (c *cluster) awaitRecovery() {
+	want := c.proxied.Load() + 50
 	c.awaitAnswers(func(answers int64) bool { return answers >= want })
 }
 
-// awaitAnswers fails the test if the cluster stops answering before there have been enough.
-func (c *clients) awaitAnswers(enough func(answers int64) bool) {
-	for had := c.answers.Load(); !enough(had); had = c.answers.Load() {
-		testserver.Eventually(c.cluster.t, "the cluster to answer", func() error {
-			if c.answers.Load() == had {
+// awaitAnswers fails the test if the proxies stop answering before there have been enough.
+func (c *cluster) awaitAnswers(enough func(answers int64) bool) {
+	for had := c.proxied.Load(); !enough(had); had = c.proxied.Load() {
+		testserver.Eventually(c.t, "the cluster to answer", func() error {
+			if c.proxied.Load() == had {
 				return fmt.Errorf("it has stopped at %d answers", had)
 			}
 			return nil
 		})
 	}
-}
-
-// audit sends every submission once more, and judges it.
-func audit(clients *clients, seed uint64, result *tally) {
-	c, queue := clients.cluster, make(chan *submission, 1024)
-	unsaved := c.unsaved()
-	var group sync.WaitGroup
-	for worker := range 4 * workers {
-		group.Go(func() {
-			random := rand.New(rand.NewPCG(seed, uint64(worker)))
-			for s := range queue {
-				result.add(s, s.conclude(clients.insist(c.t.Context(), random, s), unsaved))
-			}
-		})
-	}
-	for _, s := range c.app.submissions.Range {
-		queue <- s.(*submission)
-	}
-	close(queue)
-	group.Wait()
 }

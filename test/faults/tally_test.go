@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,83 +11,100 @@ import (
 	"time"
 )
 
+// A row is a figure of the table, or a part of one.
+type row struct{ figure, of string }
+
+func (r row) part(name string) row { return row{r.figure, name} }
+
+var (
+	requestsRow    = row{figure: "Requests"}
+	answersRow     = row{figure: "Answered by the app or a replay"}
+	submissionsRow = row{figure: "Submissions"}
+	faultsRow      = row{figure: "Faults"}
+	violationRows  = map[violation]row{doubleRun: {figure: "Double runs"}, lostAnswer: {figure: "Lost answers"}, wrongCaller: {figure: "Wrong callers"}}
+	unseenRow      = row{figure: "Unknown, though the app never saw it"}
+	unknownRow     = row{figure: "Unknown, and the app saw it"}
+	resumedRow     = row{figure: "Run again, as the route allows"}
+
+	figures = []row{
+		requestsRow, answersRow, submissionsRow, faultsRow,
+		violationRows[doubleRun], violationRows[lostAnswer], violationRows[wrongCaller], unseenRow, unknownRow, resumedRow,
+	}
+	unknownParts = [endings]string{
+		unknownByApp: "the app failed", unknownByCrash: "a crash or a lost save", unknownAfterAnswer: "answered, then crashed unsaved",
+	}
+)
+
 // A tally is the result of one run, or of several.
 type tally struct {
 	name string
-	// requests leaves out the audit's.
-	requests int
-	faults   map[string]int
-	took     time.Duration
+	took time.Duration
 
 	mu         sync.Mutex
-	endings    [endings]int
+	counts     map[row]int
 	violations map[violation][]string
 }
 
 func newTally(name string) *tally {
-	return &tally{name: name, faults: map[string]int{}, violations: map[violation][]string{}}
+	return &tally{name: name, counts: map[row]int{}, violations: map[violation][]string{}}
 }
 
-func (t *tally) add(s *submission, e ending) {
+// add counts a part towards its figure too.
+func (t *tally) add(r row, n int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.endings[e]++
+	if t.counts[r] += n; r.of != "" {
+		t.counts[r.part("")] += n
+	}
+}
+
+func (t *tally) enter(s *submission, e ending) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.add(submissionsRow.part(s.kind.name), 1)
+	if part := unknownParts[e]; part != "" {
+		t.add(unknownRow.part(part), 1)
+	}
+	if len(s.violations) == 0 && (s.kind.webhook && len(s.effects) > 1 || len(s.effects) > stepCount) {
+		t.add(resumedRow.part(s.kind.name), 1)
+	}
 	for kind, text := range s.violations {
+		t.add(violationRows[kind].part(s.kind.name), 1)
+		t.mu.Lock()
 		t.violations[kind] = append(t.violations[kind], text)
+		t.mu.Unlock()
 	}
-}
-
-func total(tallies []*tally) *tally {
-	all := newTally("Total")
-	for _, t := range tallies {
-		all.requests, all.took = all.requests+t.requests, max(all.took, t.took)
-		for name, n := range t.faults {
-			all.faults[name] += n
-		}
-		for e, n := range t.endings {
-			all.endings[e] += n
-		}
-		for kind, texts := range t.violations {
-			all.violations[kind] = append(all.violations[kind], texts...)
-		}
-	}
-	return all
-}
-
-func sum(numbers []int) (n int) {
-	for _, number := range numbers {
-		n += number
-	}
-	return n
 }
 
 // table has a column for each run, and one for their total.
-func table(tallies []*tally) string {
-	all := total(tallies)
+func table(tallies ...*tally) string {
+	all := newTally("Total")
+	for _, t := range tallies {
+		all.took = max(all.took, t.took)
+		for r, n := range t.counts {
+			all.counts[r] += n
+		}
+	}
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(label string, cell func(*tally) any) {
+	line := func(label string, cell func(*tally) any) {
 		fmt.Fprint(w, label)
 		for _, t := range tallies {
 			fmt.Fprint(w, "\t", cell(t))
 		}
 		fmt.Fprint(w, "\t", cell(all), "\n")
 	}
-	row("", func(t *tally) any { return t.name })
-	row("Requests", func(t *tally) any { return t.requests })
-	row("Submissions", func(t *tally) any { return sum(t.endings[:]) })
-	row("Faults", func(t *tally) any { return sum(slices.Collect(maps.Values(t.faults))) })
-	for _, name := range slices.Sorted(maps.Keys(all.faults)) {
-		row("  "+name, func(t *tally) any { return t.faults[name] })
+	line("", func(t *tally) any { return t.name })
+	rows := slices.SortedFunc(maps.Keys(all.counts), func(a, b row) int { return cmp.Compare(a.of, b.of) })
+	for _, figure := range figures {
+		line(figure.figure, func(t *tally) any { return t.counts[figure] })
+		for _, r := range rows {
+			if r.figure == figure.figure && r.of != "" {
+				line("  "+r.of, func(t *tally) any { return t.counts[r] })
+			}
+		}
 	}
-	row("Double runs", func(t *tally) any { return len(t.violations[doubleRun]) })
-	row("Lost answers", func(t *tally) any { return len(t.violations[lostAnswer]) })
-	row("Wrong caller", func(t *tally) any { return len(t.violations[wrongCaller]) })
-	row("Ended unknown", func(t *tally) any { return sum(t.endings[done+1:]) })
-	row("  the app failed", func(t *tally) any { return t.endings[unknownByApp] })
-	row("  a crash or a lost claim", func(t *tally) any { return t.endings[unknownByCrash] })
-	row("  answered, then crashed unsaved", func(t *tally) any { return t.endings[unknownAfterAnswer] })
-	row("Took", func(t *tally) any { return t.took.Round(time.Second) })
+	line("Took", func(t *tally) any { return t.took.Round(time.Second) })
 	_ = w.Flush() // a Builder takes everything
 	return text.String()
 }

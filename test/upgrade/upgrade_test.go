@@ -12,11 +12,9 @@ import (
 	"time"
 
 	"github.com/justonce/justonce/internal/testkit/testhttp"
+	"github.com/justonce/justonce/internal/testkit/testproxy"
 	"github.com/justonce/justonce/internal/testkit/testserver"
 )
-
-// released is the commit of 0.1.0.
-const released = "bdf40d1"
 
 func run(t *testing.T, dir string, argv ...string) {
 	t.Helper()
@@ -29,12 +27,7 @@ func run(t *testing.T, dir string, argv ...string) {
 
 // startShops returns the URLs of the shop on the last release and on this tree.
 func startShops(t *testing.T) (older, newer string) {
-	if exec.Command("git", "cat-file", "-e", released).Run() != nil {
-		t.Skip("needs a clone with the commit of the last release, " + released)
-	}
-	dir, redis := t.TempDir(), testserver.Redis(t)
-	run(t, "../..", "git", "archive", "--output", filepath.Join(dir, "released.tar"), released)
-	run(t, dir, "tar", "-xf", "released.tar")
+	dir, redis := testproxy.ReleasedSource(t), testserver.Redis(t)
 	if err := os.CopyFS(filepath.Join(dir, "shop"), os.DirFS("testdata/shop")); err != nil {
 		t.Fatal(err)
 	}

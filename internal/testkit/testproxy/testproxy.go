@@ -2,6 +2,7 @@
 package testproxy
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,21 +15,35 @@ import (
 	"github.com/justonce/justonce/internal/testkit/testserver"
 )
 
-var build = sync.OnceValues(func() (string, error) {
-	const module = "github.com/justonce/justonce"
-	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+var moduleRoot = sync.OnceValues(func() (string, error) {
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/justonce/justonce").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module: %w", err)
 	}
-	// The path is fixed so that Go skips the link when another package's tests have already made it.
-	path := filepath.Join(strings.TrimSpace(string(root)), ".tools", "justonce")
-	command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/justonce")
-	command.Dir = strings.TrimSpace(string(root))
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the command: %w\n%s", err, output)
-	}
-	return path, nil
+	return strings.TrimSpace(string(root)), nil
 })
+
+var build = sync.OnceValues(func() (string, error) { return Build("./cmd/justonce") })
+
+// Build builds one of the module's programs into .tools, and returns its path.
+func Build(pkg string) (string, error) {
+	root, err := moduleRoot()
+	if err != nil {
+		return "", err
+	}
+	// The path is fixed so that Go skips the link when another package's tests have already made it.
+	path := filepath.Join(root, ".tools", filepath.Base(pkg))
+	return path, run(root, "go", "build", "-buildvcs=false", "-o", path, pkg)
+}
+
+func run(dir string, argv ...string) error {
+	command := exec.Command(argv[0], argv[1:]...)
+	command.Dir = dir
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%q: %w\n%s", argv, err, output)
+	}
+	return nil
+}
 
 // Binary returns the path of the command: JUSTONCE_BIN, or else one built from this tree.
 func Binary(tb testing.TB) string {
@@ -70,6 +85,8 @@ type Options struct {
 	Flags, Env []string
 	// Admin adds an admin listener, whose token is AdminToken.
 	Admin bool
+	// Binary replaces this tree's command.
+	Binary string
 }
 
 // AdminToken is the token of every proxy's console.
@@ -86,7 +103,7 @@ type Proxy struct {
 // Start starts a proxy on free loopback ports, and ends it with the test. Its log is shown if the test fails.
 func Start(tb testing.TB, o Options) *Proxy {
 	tb.Helper()
-	p, args := new(Proxy), []string{Binary(tb), "proxy"}
+	p, args := new(Proxy), []string{cmp.Or(o.Binary, Binary(tb)), "proxy"}
 	var adminAddr []string
 	if o.Admin {
 		adminAddr = []string{testserver.FreeAddr(tb)}
@@ -105,21 +122,21 @@ func Start(tb testing.TB, o Options) *Proxy {
 		}
 		return slices.Concat(args, []string{"--listen", s.Addr, "--config", "justonce.yaml"}, o.Flags)
 	}, adminAddr...)
-	tb.Cleanup(func() { p.review(tb) })
+	tb.Cleanup(func() { Review(tb, p.Server) })
 	p.Start()
 	return p
 }
 
-// review fails the test if the proxy panicked or, when built with -race, found a race.
-func (p *Proxy) review(tb testing.TB) {
+// Review fails the test if a Go server panicked or, when built with -race, found a race.
+func Review(tb testing.TB, p *testserver.Server) {
 	log := p.Log()
 	for _, sign := range []string{"WARNING: DATA RACE", "panic serving", "\npanic: "} {
 		if at := strings.Index(log, sign); at >= 0 {
-			tb.Errorf("the proxy at %s logged:\n%.8000s", p.Addr, log[at:])
+			tb.Errorf("the server at %s logged:\n%.8000s", p.Addr, log[at:])
 			return
 		}
 	}
 	if tb.Failed() {
-		tb.Logf("the end of the log of the proxy at %s:\n%s", p.Addr, log[max(len(log)-4000, 0):])
+		tb.Logf("the end of the log of the server at %s:\n%s", p.Addr, log[max(len(log)-4000, 0):])
 	}
 }

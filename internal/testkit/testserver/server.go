@@ -96,7 +96,7 @@ func (s *Server) Start() {
 }
 
 func (s *Server) spawn() error {
-	log, err := os.OpenFile(s.logPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	log, err := os.OpenFile(s.LogPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}
@@ -156,14 +156,15 @@ func (s *Server) Thaw() {
 
 // Log returns all that the server has printed.
 func (s *Server) Log() string {
-	log, err := os.ReadFile(s.logPath())
+	log, err := os.ReadFile(s.LogPath())
 	if err != nil {
 		return fmt.Sprint(err)
 	}
 	return string(log)
 }
 
-func (s *Server) logPath() string { return filepath.Join(s.Dir, "output.log") }
+// LogPath returns the file that Log reads.
+func (s *Server) LogPath() string { return filepath.Join(s.Dir, "output.log") }
 
 func (s *Server) must(err error) {
 	s.tb.Helper()

@@ -1,0 +1,61 @@
+package faults
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/justonce/justonce"
+	"github.com/justonce/justonce/internal/command/storeurl"
+)
+
+// An auditor knows what happened to the cluster, and can read its records.
+type auditor struct {
+	cluster  *cluster
+	guard    *justonce.Guard
+	unsaved  map[string]bool
+	episodes []episode
+}
+
+// audit sends every submission once more, and judges it.
+func (c *cluster) audit(p plan, episodes []episode, result *tally) {
+	opened, err := storeurl.Open(c.t.Context(), c.storeURL)
+	c.must(err)
+	defer opened.Close()
+	a := &auditor{cluster: c, unsaved: c.unsaved(), episodes: episodes}
+	a.guard, err = justonce.New(justonce.Config{Store: opened.Store, Namespace: namespace})
+	c.must(err)
+
+	submissions := c.submissions.all()
+	var taken atomic.Int64
+	together(rand.New(rand.NewPCG(p.seed, 0)), 192, func(_ int, random *rand.Rand) {
+		for i := taken.Add(1); i <= int64(len(submissions)); i = taken.Add(1) {
+			s := submissions[i-1]
+			last := s.insist(random)
+			e := s.conclude(last, a)
+			if result.enter(s, e); e == unknownUnseen {
+				result.add(unseenRow.part(a.blame(s, last)), 1)
+			}
+		}
+	})
+}
+
+// blame names the episode in which s was claimed for the last time, or else the next: a claim is made just before the fault that strands it.
+func (a *auditor) blame(s *submission, last reply) string {
+	claimed := programStart.Add(s.began)
+	if record, err := a.guard.Record(a.cluster.t.Context(), last.record()); err == nil {
+		claimed = record.Started
+	}
+	for _, e := range a.episodes {
+		if claimed.Before(e.ended) {
+			return e.name
+		}
+	}
+	return "after the last fault"
+}
+
+// webhookRecord returns the id of a delivery's record, or "" if it has none.
+func (a *auditor) webhookRecord(s *submission) string {
+	record, _ := a.guard.Find(a.cluster.t.Context(), s.key, "", http.MethodPost+" "+s.kind.path)
+	return record.ID
+}
