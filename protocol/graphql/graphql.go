@@ -87,7 +87,7 @@ func mayMutate(documents, names []string) bool {
 		}
 		isNamed := len(names) == 1 && slices.ContainsFunc(document.Operations, func(op *ast.OperationDefinition) bool { return op.Name == names[0] })
 		return slices.ContainsFunc(document.Operations, func(op *ast.OperationDefinition) bool {
-			return op.Operation == ast.Mutation && (!isNamed || op.Name == names[0])
+			return op.Operation == ast.Mutation && (!isNamed || op.Name == names[0] || op.Name == "") // a server that sees no name may choose that one
 		})
 	})
 }

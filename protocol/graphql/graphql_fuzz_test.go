@@ -42,6 +42,7 @@ func FuzzNoMutationPasses(f *testing.F) {
 	for _, seed := range [][2]string{
 		{"", `{"query":"{a}"}`}, {"", `[{"query":"{a}"},{"query":"mutation{b}"}]`}, {"", `{"query":"{a}","QUERY":"mutation{b}"}`},
 		{"", `{"query":"` + both + `","operationName":"A"}`}, {"operationName=B", `{"query":"` + both + `","operationName":"A"}`},
+		{"operationName=A", `{"query":"query A{a} mutation{b}"}`},
 		{"query=mutation{b}", `{"query":"{a}"}`}, {"query=" + url.QueryEscape(both) + "&operationName=A", ""},
 	} {
 		f.Add(seed[0], []byte(seed[1]))
