@@ -52,3 +52,21 @@ func TestADuplicateThatCrashesDoesNotHideTheAnswer(t *testing.T) {
 		})
 	}
 }
+
+// echoing loses the reply to a claim, and sends the claim again a second later, as a driver does that has reconnected.
+type echoing struct{ *link }
+
+func (l echoing) Add(ctx context.Context, id store.ID, w store.Write) (store.Record, error) {
+	time.AfterFunc(time.Second, func() { _, _ = l.link.Add(context.Background(), id, w) })
+	_, _ = l.link.Add(ctx, id, w)
+	return store.Record{}, errStoreDown
+}
+
+func TestAClaimThatArrivesAgainAfterItsWithdrawalIsWithdrawnAgain(t *testing.T) {
+	onFakeTime(t, "a key", func(t *testing.T) {
+		a, records := slow(0, http.StatusCreated), newLink()
+		serve(setup{}.protect(t, echoing{records}, a), orderBy("ann", key)).WantRefusal(t, 503, "store_unavailable")
+		time.Sleep(time.Minute)
+		serve(setup{}.protect(t, records, a), orderBy("ann", key)).WantRan(t, 201)
+	})
+}

@@ -73,10 +73,8 @@ func (r *Run) saveLater(s settlement, cause error) {
 func (r *Run) withdrawLater() {
 	e := r.engine
 	s := r.settlement(Outcome{State: Absent}, time.Now())
-	var released bool
 	try := func() bool {
-		status, err := r.save(e.storeContext(time.Now()), &s)
-		released = err == nil && status == written
+		_, err := r.save(e.storeContext(time.Now()), &s)
 		return err == nil
 	}
 	e.withdrawals.Add(1)
@@ -86,10 +84,10 @@ func (r *Run) withdrawLater() {
 		e.pendingSaves.Add(-1)
 		e.withdrawals.Add(-1)
 
-		// The store answers and has no such claim, but it may yet arrive from a stalled connection.
+		// The claim is not there now. It may yet arrive from a stalled connection, or again from a driver that has reconnected.
 		defer e.lateWatches.Add(-1)
-		if e.lateWatches.Add(1) <= int64(e.options.MaxPendingSaves) && !released {
-			e.retry(e.options.Lease, func() bool { return try() && released })
+		if e.lateWatches.Add(1) <= int64(e.options.MaxPendingSaves) {
+			e.retry(e.options.Lease, func() bool { try(); return false })
 		}
 	}()
 }
