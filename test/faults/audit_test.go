@@ -42,7 +42,7 @@ func (c *cluster) audit(p plan, episodes []episode, result *tally) {
 
 // blame names the episode in which s was claimed for the last time, or else the next: a claim is made just before the fault that strands it.
 func (a *auditor) blame(s *submission, last reply) string {
-	claimed := programStart.Add(s.began)
+	claimed := programStart.Add(max(s.began, s.hurt)) // not every reply names its record
 	if record, err := a.guard.Record(a.cluster.t.Context(), last.record()); err == nil {
 		claimed = record.Started
 	}

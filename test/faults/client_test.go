@@ -41,6 +41,9 @@ func (r reply) record() string {
 	return problem.Record
 }
 
+// revisits is how many earlier submissions are repeated for each new one.
+const revisits = 5
+
 // A worker makes submissions of one kind, one key after another.
 type worker struct {
 	cluster *cluster
@@ -64,9 +67,9 @@ func (w *worker) useKey(key string) {
 	fresh := w.earlier[len(w.earlier)-count:]
 	together(w.random, len(fresh), func(i int, random *rand.Rand) { fresh[i].submit(random) })
 
-	for range 2 * len(fresh) {
+	for range revisits * len(fresh) {
 		s := w.earlier[len(w.earlier)-1-w.random.IntN(1+w.random.IntN(len(w.earlier)))]
-		if w.kind.private && w.random.IntN(10) == 0 && s.wasAnswered() {
+		if w.kind.private && w.random.IntN(20) == 0 && s.wasAnswered() {
 			s.observeImpostor(s.send(w.random, impostor, patience))
 		} else {
 			s.try(w.random, patience)

@@ -34,18 +34,18 @@ type backend struct {
 	// start returns its URL, and sets the cluster's server or pair if it has one.
 	start  func(*cluster) string
 	faults []fault
-	// pace multiplies the workers, so that a fast store takes more of the requests.
+	// pace multiplies the answers between two faults of a long run, so that a fast store takes more of the requests.
 	pace int
 }
 
 var backends = []backend{
 	{"SQLite", func(c *cluster) string { return "sqlite:" + filepath.Join(c.t.TempDir(), "shared.db") }, fileFaults, 1},
-	{"Redis", served(testserver.Redis, "--appendfsync", "always"), slices.Concat(linkFaults, serverFaults), 3},
-	{"memcached", served(testserver.Memcached, "-m", "2048"), linkFaults, 3},
+	{"Redis", served(testserver.Redis, "--appendfsync", "always"), slices.Concat(linkFaults, serverFaults), 4},
+	{"memcached", served(testserver.Memcached, "-m", "2048"), linkFaults, 4},
 	{"PostgreSQL", served(testserver.Postgres), slices.Concat(linkFaults, serverFaults), 1},
 	{"MariaDB", served(testserver.MySQL), slices.Concat(linkFaults, serverFaults), 1},
-	{"Redis Sentinel", redisSentinel, failovers, 2},
-	{"Redis Cluster", redisCluster, failovers, 2},
+	{"Redis Sentinel", redisSentinel, failovers, 4},
+	{"Redis Cluster", redisCluster, failovers, 4},
 }
 
 func served(start func(testing.TB, ...string) *testserver.Server, args ...string) func(*cluster) string {
@@ -76,6 +76,8 @@ type cluster struct {
 
 	// requests counts those that were sent, answers those that got the app's response or its replay, and proxied those of the answers that a proxy gave.
 	requests, answers, proxied atomic.Int64
+	// turn is closed while the workers are to go at full speed.
+	turn atomic.Pointer[chan struct{}]
 	// logGaps counts each start and end of a time when the instances cannot write their logs.
 	logGaps atomic.Int64
 }

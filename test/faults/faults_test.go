@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -15,11 +16,11 @@ import (
 )
 
 var (
-	seed     = flag.Uint64("seed", 1, "seed of the faults and the clients")
-	requests = flag.Int("requests", 1000, "least number of requests that the proxies answer, on each store")
-	faults   = flag.Int("faults", 0, "least number of faults on each store; 0 is enough for each kind of the store's")
-	limit    = flag.Duration("limit", 0, "stop after this long, even with fewer requests or faults, and check what was sent")
-	workers  = flag.Int("workers", 0, "keys in use at once on a slow store, with no pause between them; 0 is a light load")
+	seed    = flag.Uint64("seed", 1, "seed of the faults and the clients")
+	answers = flag.Int("answers", 100, "requests that the proxies answer between two faults")
+	faults  = flag.Int("faults", 0, "least number of faults on each store; 0 is enough for each kind of the store's")
+	limit   = flag.Duration("limit", 0, "stop after this long, even with fewer faults, and check what was sent")
+	workers = flag.Int("workers", 0, "keys in use at once on each store; 0 is a light load")
 )
 
 func TestMain(m *testing.M) {
@@ -29,7 +30,7 @@ func TestMain(m *testing.M) {
 
 // lightPlan has one worker of each kind.
 func lightPlan(seed uint64) plan {
-	return plan{seed: seed, workers: len(kinds), keys: 1, pause: 50 * time.Millisecond}
+	return plan{seed: seed, workers: len(kinds), keys: 1, pause: 100 * time.Millisecond}
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
@@ -41,17 +42,17 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	} else {
 		t.Log("No upgrades: this clone lacks the commit of the last release.")
 	}
-	tallies := make([]*tally, len(backends))
+	tallies, turns := make([]*tally, len(backends)), make(chan struct{}, max(runtime.NumCPU()/2, 1))
 	// All at once, whatever -parallel says, since a run spends much of its time waiting for a fault to end.
 	var group sync.WaitGroup
 	for i, b := range backends {
 		p := lightPlan(*seed*uint64(len(backends)) + uint64(i))
-		p.requests, p.faults, p.limit = *requests, cmp.Or(*faults, 2*max(len(b.faults), 3)), *limit
+		p.answers, p.faults, p.limit = *answers, cmp.Or(*faults, 2*max(len(b.faults), 3)), *limit
 		p.upgrades, p.madeByReleased = upgrades, *seed%2 == 0
 		// Each store starts at another kind, so that even the shortest run has them all.
 		p.firstFaults = slices.Concat(opening, opening)[3*i%len(opening):][:len(opening)]
 		if *workers > 0 {
-			p.workers, p.pause = max(*workers*b.pace, len(kinds)), 0
+			p.workers, p.pause, p.turns, p.answers = *workers, time.Duration(*workers)*p.pause, turns, p.answers*b.pace
 		}
 		group.Go(func() {
 			t.Run(b.name, func(t *testing.T) {
@@ -84,7 +85,7 @@ func TestTheCheckCatchesEachBrokenPromise(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := lightPlan(*seed)
-			p.sabotage, p.keys, p.pause = c.sabotage, 30, 0
+			p.sabotage, p.keys, p.pause = c.sabotage, 30, time.Millisecond
 			result := run(t, c.backend, p)
 			for _, k := range c.in {
 				if result.counts[violationRows[c.want].part(k.name)] == 0 {

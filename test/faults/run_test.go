@@ -14,13 +14,17 @@ import (
 
 // A plan says how much one run does, at least.
 type plan struct {
-	seed             uint64
-	requests, faults int
-	// limit, if set, ends the faults and the requests early. The audit follows.
+	seed   uint64
+	faults int
+	// answers is how many requests the proxies answer before each episode.
+	answers int
+	// limit, if set, ends the faults early. The audit follows.
 	limit time.Duration
-	// workers is the number of keys in use at once, and pause is what each takes between two.
+	// workers is the number of keys in use at once. Outside the cluster's turn, each waits for up to pause between two.
 	workers int
 	pause   time.Duration
+	// turns, if set, is held by the clusters that are at full load. Load that is spread over all of them shares no round trips, and costs far more.
+	turns chan struct{}
 	// keys is the least that each worker uses.
 	keys int
 	// firstFaults are those of processes that come before the random ones.
@@ -38,14 +42,18 @@ func run(t *testing.T, b backend, p plan) *tally {
 
 	var group sync.WaitGroup
 	var enough atomic.Bool
-	stop := func() { enough.Store(true); group.Wait() }
+	c.endTurn()
+	stop := sync.OnceFunc(func() { enough.Store(true); close(*c.turn.Load()); group.Wait() })
 	t.Cleanup(stop)
 	for i := range p.workers {
 		group.Go(func() {
 			w := worker{cluster: c, kind: kindOf(i), random: rand.New(rand.NewPCG(p.seed, uint64(i)+1))}
 			for n := 0; n < p.keys || !enough.Load(); n++ {
 				w.useKey(fmt.Sprintf("key-%d-%d", i, n))
-				time.Sleep(p.pause)
+				select {
+				case <-*c.turn.Load():
+				case <-time.After(between(w.random, 0, p.pause)):
+				}
 			}
 		})
 	}
@@ -60,44 +68,51 @@ func run(t *testing.T, b backend, p plan) *tally {
 	return result
 }
 
-// torment spreads the plan's faults over its requests. Half of the time a fault of
-// the store and one of a process come together, which is what it takes to lose a result.
+// torment deals the plan's faults. Half of the time a fault of the store and
+// one of a process come together, which is what it takes to lose a result.
 func (c *cluster) torment(b backend, p plan, result *tally) (episodes []episode) {
 	random, started := rand.New(rand.NewPCG(p.seed, 0)), time.Now()
 	storeDeck, processDeck := deck{all: b.faults}, deck{all: processFaults, left: p.firstFaults}
 	if p.upgrades {
 		processDeck.all = append(slices.Clip(processFaults), upgrade)
 	}
-	c.awaitRecovery()
-	for injected := 0; ; injected += 2 {
-		// Only answers count towards the plan, so that a run of refusals proves nothing.
-		share := float64(injected+1) / float64(p.faults+1)
-		c.awaitAnswers(func(answers int64) bool {
-			return float64(answers) >= share*float64(p.requests) || p.limit > 0 && time.Since(started).Seconds() >= share*p.limit.Seconds()
-		})
-		if injected >= p.faults || p.limit > 0 && time.Since(started) >= p.limit {
-			return episodes
-		}
+	endure := func(ofStore, ofProcess *fault) {
+		c.serve(p)
+		episodes = append(episodes, c.endure(random, ofStore, ofProcess))
+	}
+	for injected := 0; injected < p.faults && (p.limit == 0 || time.Since(started) < p.limit); injected += 2 {
 		ofStore, ofProcess := storeDeck.deal(random), processDeck.deal(random)
 		if random.IntN(2) == 0 && !ofProcess.alone {
-			episodes = append(episodes, c.endure(random, &ofStore, &ofProcess))
+			endure(&ofStore, &ofProcess)
 		} else {
-			episodes = append(episodes, c.endure(random, &ofStore, nil), c.endure(random, nil, &ofProcess))
+			endure(&ofStore, nil)
+			endure(nil, &ofProcess)
 		}
 		result.add(faultsRow.part(ofStore.name), 1)
 		result.add(faultsRow.part(ofProcess.name), 1)
 	}
+	return episodes
 }
+
+// serve waits for the plan's answers, at full load if it has turns. That load is still in flight when it returns.
+func (c *cluster) serve(p plan) {
+	if p.turns != nil {
+		p.turns <- struct{}{}
+		defer func() { c.endTurn(); <-p.turns }()
+		close(*c.turn.Load())
+	}
+	c.awaitAnswers(p.answers)
+}
+
+func (c *cluster) endTurn() { c.turn.Store(new(make(chan struct{}))) }
 
 // awaitRecovery waits for enough answers to show that the proxies serve again.
-func (c *cluster) awaitRecovery() {
-	want := c.proxied.Load() + 50
-	c.awaitAnswers(func(answers int64) bool { return answers >= want })
-}
+func (c *cluster) awaitRecovery() { c.awaitAnswers(20) }
 
-// awaitAnswers fails the test if the proxies stop answering before there have been enough.
-func (c *cluster) awaitAnswers(enough func(answers int64) bool) {
-	for had := c.proxied.Load(); !enough(had); had = c.proxied.Load() {
+// awaitAnswers fails the test if the proxies stop answering before they have given n more. A run of refusals proves nothing.
+func (c *cluster) awaitAnswers(n int) {
+	want := c.proxied.Load() + int64(n)
+	for had := c.proxied.Load(); had < want; had = c.proxied.Load() {
 		testserver.Eventually(c.t, "the cluster to answer", func() error {
 			if c.proxied.Load() == had {
 				return fmt.Errorf("it has stopped at %d answers", had)

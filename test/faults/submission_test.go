@@ -38,6 +38,9 @@ type submission struct {
 	// answer is the first that a client got, and answered is when. doubted names its record if a later request got outcome_unknown.
 	answer, doubted string
 	answered        time.Duration
+	// hurt is when a request last broke, before any had a final reply.
+	hurt    time.Duration
+	settled bool
 	// These can explain an unknown outcome: the exchange with the app broke; a client's
 	// connection did; a claim may have been written unseen; a failed save may have gone unlogged.
 	appFailed, connectionBroke, storeFailed, unlogged bool
@@ -95,6 +98,10 @@ func (s *submission) violate(kind violation, format string, args ...any) {
 func (s *submission) observe(r reply, late bool) (final bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer func() { s.settled = s.settled || final }()
+	if !s.settled && (r.status == 0 && !r.unsent || r.code == "upstream_failed" || r.is(http.StatusBadGateway, "")) {
+		s.hurt = now()
+	}
 	switch k := s.kind; {
 	case r.status == 0:
 		s.connectionBroke = s.connectionBroke || !r.unsent
