@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"fmt"
+	"testing"
 
 	"github.com/justonce/justonce/bench/app"
 	"github.com/justonce/justonce/bench/load"
@@ -50,4 +51,14 @@ func multipartOf(size int) load.Request {
 		"--%[1]s\r\nContent-Disposition: form-data; name=\"title\"\r\n\r\nReceipt\r\n"+
 			"--%[1]s\r\nContent-Disposition: form-data; name=\"file\"; filename=\"receipt.pdf\"\r\nContent-Type: application/pdf\r\n\r\n%s\r\n--%[1]s--\r\n",
 		boundary, file))
+}
+
+func BenchmarkTargetBodies(b *testing.B) {
+	for i, target := range []float64{0.7, 0.2} {
+		size := bodySizes[i]
+		heading("JSON bodies of %s, on net/http and memory", size.name)
+		sending := func(c contender) contender { return c.sending(jsonOf(size.bytes)).over(size.connections) }
+		all := contest(b, sending(unguarded), sending(library("guarded", onNetHTTP, memory)))
+		atLeast(size.name+" of JSON against the unguarded rate", all[1].against(all[0]), target)
+	}
 }

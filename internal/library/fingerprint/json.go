@@ -18,10 +18,12 @@ var byteOrderMark = []byte("\xef\xbb\xbf")
 // numbers as written. jsontext's canonical form takes several times as long,
 // and is what the tests compare this one with.
 //
-// Its methods take the position of a value and return the position after it, or one of the faults.
+// It works in place, on a copy of the JSON that lies far enough ahead in text never to be overtaken. Zeros
+// follow that, which end every scan. Its methods take the positions at which a value is read and
+// to which it is written, and return the positions after it. The first may be a fault instead.
 type jsonEncoder struct {
 	*Hasher
-	in []byte
+	text []byte
 }
 
 // Faults, in the place of a position.
@@ -31,116 +33,122 @@ const (
 )
 
 func (h *Hasher) appendJSON(data []byte, ignore *pointerTree) error {
-	before := len(h.text)
-	h.text, h.members = append(slices.Grow(h.text, len(data)+2*slack), asJSON), h.members[:0]
-	e := jsonEncoder{Hasher: h, in: bytes.TrimPrefix(data, byteOrderMark)}
-	end := e.value(0, 0, ignore)
-	if end >= 0 {
-		if _, end = e.peek(end); end == len(e.in) {
-			return nil
-		}
-	}
-	h.text = h.text[:before]
-	if end == tooDeep {
-		return errTooDeep
-	}
-	return errSyntax
-}
+	data = bytes.TrimPrefix(data, byteOrderMark)
+	// A write may run a window ahead. Only long strings grow, by less than a byte in 64: a number's comma replaces the next.
+	start := len(h.text) + len(window{}) + slack + len(data)/64
+	end := start + len(data)
+	h.text, h.members = slices.Grow(h.text, end+len(window{})-len(h.text)), h.members[:0]
+	e := jsonEncoder{h, h.text[:end+len(window{})]}
+	e.text[len(h.text)] = asJSON
+	copy(e.text[start:], data)
+	clear(e.text[end:][:slack])
 
-// peek skips white space and returns the next byte, or 0 at the end, and its position.
-func (e *jsonEncoder) peek(at int) (byte, int) {
-	for in := e.in; uint(at) < uint(len(in)); at++ {
-		if c := in[at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			return c, at
-		}
-	}
-	return 0, at
-}
-
-func (e *jsonEncoder) value(at, depth int, ignore *pointerTree) int {
-	c, at := e.peek(at)
+	at, to := e.value(start, len(h.text)+1, 0, ignore)
 	switch {
-	case c == '"':
-		return e.quoted(at)
-	case c != '{' && c != '[':
-		return e.literal(c, at)
-	case depth == MaxDepth:
-		return tooDeep
-	case c == '{':
-		return e.object(at, depth+1, ignore)
-	default:
-		return e.array(at, depth+1, ignore)
+	case at == tooDeep:
+		return errTooDeep
+	case at == malformed || skipSpace(e.text, at) != end:
+		return errSyntax
 	}
+	h.text = h.text[:to]
+	return nil
 }
 
-func (e *jsonEncoder) object(at, depth int, ignore *pointerTree) int {
-	h := e.Hasher
-	start, first := len(h.text), len(h.members)
-	h.text = append(h.text, '{')
-	c, end := e.peek(at + 1)
-	for more := c != '}'; more; more = c == ',' {
-		if end = e.member(at+1, depth, ignore); end < 0 {
-			return end
-		}
-		c, end = e.peek(end)
-		at = end
-	}
-	if c != '}' || h.sortMembers(first) {
-		return malformed // parsers disagree on which of two members with one name counts
-	}
-	h.text = append(h.text, '}')
-	if len(h.text)-start > maxInlineObject && depth > 1 {
-		sum := sha256.Sum256(h.text[start:])
-		h.text = append(append(h.text[:start], '#'), sum[:]...)
-	}
-	return end + 1
-}
-
-func (e *jsonEncoder) member(at, depth int, ignore *pointerTree) int {
-	h := e.Hasher
-	start := len(h.text)
-	c, at := e.peek(at)
-	if c != '"' {
-		return malformed
-	}
-	if c, at = e.peek(e.quoted(at)); c != ':' {
-		return malformed
-	}
-	nameEnd := len(h.text)
-	if ignore != nil {
-		ignore = ignore.children[string(stringIn(h.text[start:]))]
-	}
-	if at = e.value(at+1, depth, ignore); ignore.isIgnored() {
-		h.text = h.text[:start]
-	} else {
-		h.members = append(h.members, member{uint32(start), uint32(nameEnd), uint32(len(h.text))})
+func skipSpace(text []byte, at int) int {
+	for text[at] <= ' ' && 1<<text[at]&uint64(1<<' '|1<<'\n'|1<<'\t'|1<<'\r') != 0 {
+		at++
 	}
 	return at
 }
 
-func (e *jsonEncoder) array(at, depth int, ignore *pointerTree) int {
-	h := e.Hasher
-	h.text = append(h.text, '[')
-	c, end := e.peek(at + 1)
-	for i, more := 0, c != ']'; more; i, more = i+1, c == ',' {
+func (e *jsonEncoder) value(at, to, depth int, ignore *pointerTree) (int, int) {
+	at = skipSpace(e.text, at)
+	switch c := e.text[at]; {
+	case c == '"':
+		return e.quoted(at, to)
+	case c != '{' && c != '[':
+		return e.literal(at, to)
+	case depth == MaxDepth:
+		return tooDeep, 0
+	case c == '{':
+		return e.object(at, to, depth+1, ignore)
+	default:
+		return e.array(at, to, depth+1, ignore)
+	}
+}
+
+func (e *jsonEncoder) object(at, to, depth int, ignore *pointerTree) (int, int) {
+	text, start, first := e.text, to, len(e.members)
+	text[to] = '{'
+	at, to = skipSpace(text, at+1), to+1
+	for more := text[at] != '}'; more; {
+		if text[at] != '"' {
+			return malformed, 0
+		}
+		m := member{start: uint32(to)}
+		if at, to = e.quoted(at, to); at < 0 {
+			return at, 0
+		}
+		if at = skipSpace(text, at); text[at] != ':' {
+			return malformed, 0
+		}
+		m.nameEnd = uint32(to)
+		var child *pointerTree
+		if ignore != nil {
+			child = ignore.children[string(stringIn(text[m.start:to]))]
+		}
+		if at, to = e.value(at+1, to, depth, child); at < 0 {
+			return at, 0
+		}
+		if m.end = uint32(to); child.isIgnored() {
+			to = int(m.start)
+		} else {
+			e.members = append(e.members, m)
+		}
+		at, more = next(text, at)
+	}
+	if text[at] != '}' || e.sortMembers(text, first) {
+		return malformed, 0 // parsers disagree on which of two members with one name counts
+	}
+	text[to] = '}'
+	if to++; to-start > maxInlineObject && depth > 1 {
+		sum := sha256.Sum256(text[start:to])
+		text[start] = '#'
+		to = start + 1 + copy(text[start+1:], sum[:])
+	}
+	return at + 1, to
+}
+
+// next returns the position of the item after a comma, or else of what stands in the comma's place.
+func next(text []byte, at int) (_ int, more bool) {
+	if at = skipSpace(text, at); text[at] != ',' {
+		return at, false
+	}
+	return skipSpace(text, at+1), true
+}
+
+func (e *jsonEncoder) array(at, to, depth int, ignore *pointerTree) (int, int) {
+	text := e.text
+	text[to] = '['
+	at, to = skipSpace(text, at+1), to+1
+	for i, more := 0, text[at] != ']'; more; i++ {
 		var child *pointerTree
 		if ignore != nil {
 			var digits [20]byte
 			child = ignore.children[string(strconv.AppendInt(digits[:0], int64(i), 10))]
 		}
-		start := len(h.text)
-		if end = e.value(at+1, depth, child); end < 0 {
-			return end
+		start := to
+		if at, to = e.value(at, to, depth, child); at < 0 {
+			return at, 0
 		}
 		if child.isIgnored() {
-			h.text = append(h.text[:start], '_')
+			text[start], to = '_', start+1
 		}
-		c, end = e.peek(end)
-		at = end
+		at, more = next(text, at)
 	}
-	if c != ']' {
-		return malformed
+	if text[at] != ']' {
+		return malformed, 0
 	}
-	h.text = append(h.text, ']')
-	return end + 1
+	text[to] = ']'
+	return at + 1, to + 1
 }

@@ -141,12 +141,19 @@ func TestJSONDigestsAgreeWithJsontext(t *testing.T) {
 	agreeWithOracle(t, new(Hasher), texts...)
 }
 
+func TestAnEncodingThatGrowsNeverOvertakesItsInput(t *testing.T) {
+	for _, item := range []string{`"` + strings.Repeat("x", shortString) + `"`, `"` + strings.Repeat("x", shortString-1) + `\n"`, "1", "[[1]]", `{"":1}`} {
+		tight := repeated(100_000, "[", ",", "]", func(int) string { return item })
+		agreeWithOracle(t, new(Hasher), []byte(tight), []byte(strings.Repeat(" ", len(tight))+tight))
+	}
+}
+
 func TestNamesWithOneHashAreToldApart(t *testing.T) {
 	var a, b string
 	seen := map[rank]string{}
 	for r := rand.New(rand.NewPCG(3, 3)); a == ""; {
 		b = fmt.Sprintf("%016x", r.Uint64())
-		hash := nameHash(append(append(make([]byte, 0, 64), shortString+16), b...))
+		hash := nameHash(append(append(make([]byte, 0, 64), shortString+16), b...), 0, 17)
 		a, seen[hash] = seen[hash], b
 	}
 	object := func(names ...any) []byte { return fmt.Appendf(nil, `{"%s":%d,"%s":%d,"%s":%d}`, names...) }

@@ -3,6 +3,7 @@ package fingerprint
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"slices"
 )
@@ -23,71 +24,102 @@ type chunk = [16]byte
 
 const slack = len(chunk{})
 
-// nameHash only orders names: those with one hash are still told apart. It reads past the end of name, into slack.
-func nameHash(name []byte) rank {
+// chunkAt and wordAt give a slice all three bounds, which compiles to half as much.
+func chunkAt(text []byte, at int) *chunk { return (*chunk)(text[at : at+slack : at+slack]) }
+func wordAt(text []byte, at int) uint64  { return binary.LittleEndian.Uint64(text[at : at+8 : at+8]) }
+
+// nameHash only orders names: those with one hash are still told apart. It reads past end, into slack.
+func nameHash(text []byte, at, end int) rank {
 	const odd = 0x9e3779b97f4a7c15
 	var sum uint64
-	for ; len(name) > 8; name = name[8:] {
-		sum = bits.RotateLeft64((sum^binary.LittleEndian.Uint64(name))*odd, 32)
+	for ; end-at > 8; at += 8 {
+		sum = bits.RotateLeft64((sum^wordAt(text, at))*odd, 32)
 	}
-	tail := binary.LittleEndian.Uint64(name[:8]) & (1<<(8*uint(len(name))) - 1)
+	tail := wordAt(text, at) & (math.MaxUint64 >> (uint(at-end) * 8 % 64))
 	return rank((sum ^ tail) * odd >> 32 << 32)
 }
 
-// sortMembers reorders by name the text of h.members[first:], which is the end
-// of h.text, and takes them off the list. Equal names keep their order.
-func (h *Hasher) sortMembers(first int) (namesRepeat bool) {
+// sortFields sorts all the members, which are the end of h.text.
+func (h *Hasher) sortFields() {
+	h.text = slices.Grow(h.text, slack)
+	h.sortMembers(h.text[:cap(h.text)], 0)
+}
+
+// sortMembers reorders h.members[first:] by name in text, which has slack after them,
+// and takes them off the list. Equal names keep their order.
+func (h *Hasher) sortMembers(text []byte, first int) (namesRepeat bool) {
 	members := h.members[first:]
 	h.members = h.members[:first]
 	if len(members) < 2 {
 		return false
 	}
-	h.text = slices.Grow(h.text, slack)
 	var few [16]rank
-	ranks := few[:]
-	if len(members) > len(few) {
-		h.ranks = slices.Grow(h.ranks[:0], 2*len(members))
-		ranks = h.ranks[:2*len(members)]
+	ranks := few[:min(len(members), len(few))]
+	if len(members) > len(few) || !rankFew(text, members, ranks) {
+		ranks, namesRepeat = h.rankAny(text, members)
 	}
-	ranks, spare := ranks[:len(members)], ranks[len(members):]
-	text := h.text[:len(h.text)+slack]
+	text = text[members[0].start:]
+	h.scratch = append(h.scratch[:0], text[:int(members[len(members)-1].end-members[0].start)+slack]...)
+	arrange(text, h.scratch, members, ranks)
+	return namesRepeat
+}
+
+// rankFew sorts the ranks of the commonest objects as it finds them. It gives up if two names have one hash.
+func rankFew(text []byte, members []member, ranks []rank) bool {
+	for i := range ranks {
+		r := nameHash(text, int(members[i].start), int(members[i].nameEnd)) | rank(i)
+		if at := insert(ranks, i, r); at > 0 && ranks[at-1].hash() == r.hash() {
+			return false
+		}
+	}
+	return true
+}
+
+// insert puts r among the first ranks, which are sorted, and returns its place.
+func insert(ranks []rank, sorted int, r rank) (at int) {
+	for at = sorted; at > 0 && ranks[at-1] > r; at-- {
+		ranks[at] = ranks[at-1]
+	}
+	ranks[at] = r
+	return at
+}
+
+func (h *Hasher) rankAny(text []byte, members []member) (ranks []rank, namesRepeat bool) {
+	h.ranks = slices.Grow(h.ranks[:0], 2*len(members))[:2*len(members)]
+	ranks = h.ranks[:len(members)]
 	for i, m := range members {
-		ranks[i] = nameHash(text[m.start:m.nameEnd]) | rank(i)
+		ranks[i] = nameHash(text, int(m.start), int(m.nameEnd)) | rank(i)
 	}
-	sortRanks(ranks, spare)
+	sortRanks(ranks, h.ranks[len(members):])
 	for from, to := 0, 1; to < len(ranks); from, to = to, to+1 {
 		for to < len(ranks) && ranks[to].hash() == ranks[from].hash() {
 			to++
 		}
-		if to-from > 1 && h.sortByName(ranks[from:to], members) {
+		if to-from > 1 && sortByName(text, ranks[from:to], members) {
 			namesRepeat = true
 		}
 	}
+	return ranks, namesRepeat
+}
 
-	start := members[0].start
-	h.scratch = append(h.scratch[:0], text[start:]...)
-	unsorted, at := h.scratch, int(start)
+// arrange copies members in the order of ranks. Both texts begin with the first member.
+func arrange(sorted, unsorted []byte, members []member, ranks []rank) {
+	start, to := members[0].start, 0
 	for _, r := range ranks {
-		m := members[r.index()]
+		m := &members[r.index()]
 		from, size := int(m.start-start), int(m.end-m.start)
-		if size <= slack {
-			*(*chunk)(text[at:]) = *(*chunk)(unsorted[from:])
-		} else {
-			copy(text[at:], unsorted[from:from+size])
+		for done := 0; done < size; done += slack {
+			*chunkAt(sorted, to+done) = *chunkAt(unsorted, from+done)
 		}
-		at += size
+		to += size
 	}
-	return namesRepeat
 }
 
 // sortRanks sorts ranks that are in the order of their indexes. Few are sorted by insertion, and many by radix, whose cost is linear.
 func sortRanks(ranks, spare []rank) {
 	if len(ranks) < 64 {
 		for i, r := range ranks {
-			for ; i > 0 && ranks[i-1] > r; i-- {
-				ranks[i] = ranks[i-1]
-			}
-			ranks[i] = r
+			insert(ranks, i, r)
 		}
 		return
 	}
@@ -109,10 +141,10 @@ func sortRanks(ranks, spare []rank) {
 }
 
 // sortByName orders members whose names have one hash.
-func (h *Hasher) sortByName(ranks []rank, members []member) (namesRepeat bool) {
+func sortByName(text []byte, ranks []rank, members []member) (namesRepeat bool) {
 	slices.SortFunc(ranks, func(a, b rank) int {
 		x, y := members[a.index()], members[b.index()]
-		if order := bytes.Compare(h.text[x.start:x.nameEnd], h.text[y.start:y.nameEnd]); order != 0 || a == b {
+		if order := bytes.Compare(text[x.start:x.nameEnd], text[y.start:y.nameEnd]); order != 0 || a == b {
 			return order
 		}
 		namesRepeat = true

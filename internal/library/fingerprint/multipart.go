@@ -62,7 +62,7 @@ func (h *Hasher) scanMultipart() error {
 	err := p.addAll(multipart.NewReader(&p.in, only(p.params, "boundary")))
 	if err == nil {
 		h.form.parts = len(h.members)
-		h.sortMembers(0)
+		h.sortFields()
 		h.form.digest = sha256.Sum256(h.text[before:])
 	}
 	h.text = h.text[:before]

@@ -21,121 +21,116 @@ func stringIn(encoded []byte) []byte {
 	return in.Text()
 }
 
-func (e *jsonEncoder) quoted(at int) int {
-	h, in := e.Hasher, e.in
+// A window holds a short string and what comes before it. Indexing an array needs no checks.
+type window = [1 + shortString + 8]byte
+
+func (e *jsonEncoder) quoted(at, to int) (int, int) {
 	// Most strings are short and have no escapes: copy them while looking for their end.
-	room := h.text[len(h.text):cap(h.text)]
-	for size := 0; size < shortString && at+1+size+8 <= len(in) && 1+size+8 <= len(room); size += 8 {
-		word := binary.LittleEndian.Uint64(in[at+1+size:])
-		binary.LittleEndian.PutUint64(room[1+size:], word)
+	const room = len(window{})
+	in, out := (*window)(e.text[at:at+room:at+room]), (*window)(e.text[to:to+room:to+room])
+	for size := 0; size < shortString; size += 8 {
+		word := binary.LittleEndian.Uint64(in[1+size:])
+		binary.LittleEndian.PutUint64(out[1+size:], word)
 		if found := special(word); found != 0 {
-			if size += bits.TrailingZeros64(found) / 8; in[at+1+size] != '"' {
+			if size += bits.TrailingZeros64(found) / 8; in[1+size] != '"' {
 				break
 			}
-			room[0] = shortString + byte(size)
-			h.text = h.text[:len(h.text)+1+size]
-			return at + size + 2
+			out[0] = shortString + byte(size)
+			return at + size + 2, to + size + 1
 		}
 	}
-	return e.anyQuoted(at)
+	return e.anyQuoted(at, to)
 }
 
-func (e *jsonEncoder) anyQuoted(at int) int {
-	h, in := e.Hasher, e.in
-	end := plainUntil(in, at+1)
-	value := in[at+1 : end]
-	if end == len(in) || in[end] != '"' {
-		for end+1 < len(in) && in[end] == '\\' {
-			end = plainUntil(in, end+2)
-		}
-		if end == len(in) || in[end] != '"' {
-			return malformed
+func (e *jsonEncoder) anyQuoted(at, to int) (int, int) {
+	text := e.text
+	end := plainUntil(text, at+1)
+	value := text[at+1 : end]
+	if text[end] != '"' {
+		for text[end] == '\\' {
+			end = plainUntil(text, end+2)
 		}
 		var err error
-		if h.scratch, err = jsontext.AppendUnquote(h.scratch[:0], in[at:end+1]); err != nil {
-			return malformed
+		if e.scratch, err = jsontext.AppendUnquote(e.scratch[:0], text[at:end+1]); err != nil {
+			return malformed, 0
 		}
-		value = h.scratch
+		value = e.scratch
 	}
 	if len(value) < shortString {
-		h.text = append(h.text, shortString+byte(len(value)))
-		h.text = append(h.text, value...)
-	} else {
-		h.text = wire.AppendText(append(h.text, '"'), value)
+		return end + 1, len(append(append(text[:to], shortString+byte(len(value))), value...))
 	}
-	return end + 1
+	return end + 1, len(wire.AppendText(append(text[:to], '"'), value))
 }
 
 // special is zero unless eight bytes hold a quote, a backslash or a control byte. Its lowest bit is in the first such byte.
 func special(word uint64) uint64 {
 	const each = 0x0101010101010101
 	// A subtraction sets the top bit of the first byte that is below what is taken from it.
-	borrows := (word - each*' ') | ((word ^ each*'"') - each) | ((word ^ each*'\\') - each)
+	// With their second bits flipped, the quote and the control bytes are the only ones below '!'.
+	borrows := ((word ^ each*2) - each*'!') | ((word ^ each*'\\') - each)
 	return borrows &^ word & (each * 0x80)
 }
 
-// plainUntil returns the position of the next quote, backslash or control byte, or the end.
-func plainUntil(in []byte, at int) int {
-	for ; at+8 <= len(in); at += 8 {
-		if found := special(binary.LittleEndian.Uint64(in[at:])); found != 0 {
+// plainUntil returns the position of the next quote, backslash or control byte.
+func plainUntil(text []byte, at int) int {
+	for ; ; at += 8 {
+		if found := special(wordAt(text, at)); found != 0 {
 			return at + bits.TrailingZeros64(found)/8
 		}
 	}
-	for at < len(in) && in[at] >= ' ' && in[at] != '"' && in[at] != '\\' {
-		at++
-	}
-	return at
 }
 
-// literal encodes the number, true, false or null that starts with c.
-func (e *jsonEncoder) literal(c byte, at int) int {
-	h, rest := e.Hasher, e.in[at:]
+// literal encodes a number, true, false or null.
+func (e *jsonEncoder) literal(at, to int) (int, int) {
+	text := e.text
+	in, out := chunkAt(text, at), chunkAt(text, to)
+	*out = *in
 	switch {
-	case len(rest) >= 4 && (string(rest[:4]) == "true" || string(rest[:4]) == "null"):
-		h.text = append(h.text, c)
-		return at + 4
-	case len(rest) >= 5 && string(rest[:5]) == "false":
-		h.text = append(h.text, c)
-		return at + 5
+	case string(in[:4]) == "true" || string(in[:4]) == "null":
+		return at + 4, to + 1
+	case string(in[:5]) == "false":
+		return at + 5, to + 1
 	}
-	size := numberSize(rest)
-	if size == 0 {
-		return malformed
+	end := numberEnd(text, at)
+	if end == malformed {
+		return malformed, 0
 	}
-	if room := h.text[len(h.text):cap(h.text)]; size <= slack && len(rest) >= slack && len(room) >= slack {
-		*(*chunk)(room) = *(*chunk)(rest)
-		h.text = h.text[:len(h.text)+size]
-	} else {
-		h.text = append(h.text, rest[:size]...)
+	if end-at > slack {
+		copy(text[to:], text[at:end])
 	}
-	h.text = append(h.text, ',')
-	return at + size
+	to += end - at
+	text[to] = ','
+	return end, to + 1
 }
 
-// numberSize returns the length of the JSON number that in starts with, or 0.
-func numberSize(in []byte) int {
-	at := 0
-	either := func(a, b byte) bool {
-		found := at < len(in) && (in[at] == a || in[at] == b)
-		if found {
-			at++
-		}
-		return found
-	}
+// numberEnd returns the position after the JSON number at that position.
+func numberEnd(text []byte, at int) int {
 	digits := func() bool {
 		start := at
-		for at < len(in) && in[at]-'0' <= 9 {
+		for text[at]-'0' <= 9 {
 			at++
 		}
 		return at > start
 	}
-	either('-', '-')
-	if !either('0', '0') && !digits() || either('.', '.') && !digits() {
-		return 0
+	if text[at] == '-' {
+		at++
 	}
-	if either('e', 'E') {
-		if either('+', '-'); !digits() {
-			return 0
+	if text[at] == '0' {
+		at++
+	} else if !digits() {
+		return malformed
+	}
+	if text[at] == '.' {
+		if at++; !digits() {
+			return malformed
+		}
+	}
+	if text[at] == 'e' || text[at] == 'E' {
+		if at++; text[at] == '+' || text[at] == '-' {
+			at++
+		}
+		if !digits() {
+			return malformed
 		}
 	}
 	return at

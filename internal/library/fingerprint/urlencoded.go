@@ -88,7 +88,7 @@ func (h *Hasher) appendFields(encoded []byte, ignored []string) error {
 			return err
 		}
 	}
-	h.sortMembers(0)
+	h.sortFields()
 	return nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"sync"
 	"sync/atomic"
 )
 
@@ -65,7 +67,13 @@ type Budget struct{ Memory, Disk Meter }
 type Buffer struct {
 	Budget *Budget
 
-	memory  []byte
+	// mu lets a straggling reader meet Close, which gives memory to other bodies unless a reader has yet to reach its end.
+	mu     sync.Mutex
+	unread atomic.Bool
+	memory []byte
+	// block, unless nil, is what memory is the start of.
+	block *block
+
 	file    *os.File
 	size    int64
 	charged int64 // to Memory, or to Disk once there is a file
@@ -78,9 +86,9 @@ func (b *Buffer) Wrap(data []byte) { b.memory, b.size = data, int64(len(data)) }
 // Size returns the number of bytes held.
 func (b *Buffer) Size() int64 { return b.size }
 
-// Small returns the content if it is no larger than MaxInMemory.
+// Small returns the content if it is no larger than MaxInMemory. It must not be used after Close.
 func (b *Buffer) Small() (data []byte, ok bool) {
-	return b.memory, b.file == nil && b.size <= MaxInMemory
+	return slices.Clip(b.memory), b.file == nil && b.size <= MaxInMemory
 }
 
 // likelySize holds most bodies whose length is not declared.
@@ -160,13 +168,16 @@ func (b *Buffer) load() error {
 }
 
 func (b *Buffer) grow(capacity int64) bool {
-	if capacity > Unmetered {
-		if !b.Budget.Memory.takeSpare(capacity - b.charged) {
+	if size := blockSize(capacity); size > Unmetered {
+		if !b.Budget.Memory.takeSpare(size - b.charged) {
 			return false
 		}
-		b.charged = capacity
+		b.charged = size
 	}
-	b.memory = append(make([]byte, 0, capacity), b.memory...)
+	room, larger := takeBlock(capacity)
+	room = append(room, b.memory...)
+	b.block.giveBack()
+	b.memory, b.block = room, larger
 	return true
 }
 
@@ -198,8 +209,9 @@ func (b *Buffer) spill() error {
 	}
 	b.linked = os.Remove(file.Name()) != nil // Windows cannot unlink an open file
 	held := b.memory
+	defer b.block.giveBack()
 	b.Budget.Memory.Add(-b.charged)
-	b.memory, b.file, b.size, b.charged = nil, file, 0, 0
+	b.memory, b.block, b.file, b.size, b.charged = nil, nil, file, 0, 0
 	_, err = b.Write(held)
 	return err
 }
@@ -209,7 +221,15 @@ func (b *Buffer) ReadAt(p []byte, offset int64) (int, error) {
 	if b.file != nil {
 		return b.file.ReadAt(p, offset)
 	}
-	n := copy(p, b.memory[min(offset, b.size):])
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if offset = min(offset, b.size); b.size > int64(len(b.memory)) {
+		return 0, os.ErrClosed
+	}
+	n := copy(p, b.memory[offset:])
+	if offset+int64(n) == b.size {
+		b.unread.Store(false)
+	}
 	if n < len(p) {
 		return n, io.EOF
 	}
@@ -217,12 +237,16 @@ func (b *Buffer) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // Reader returns a new reader of the content.
-func (b *Buffer) Reader() *io.SectionReader { return io.NewSectionReader(b, 0, b.size) }
+func (b *Buffer) Reader() *io.SectionReader {
+	b.unread.Store(true)
+	return io.NewSectionReader(b, 0, b.size)
+}
 
 // Close gives back what the buffer took. A straggling reader gets an error or the right bytes, never another body's.
 func (b *Buffer) Close() {
 	if b.file == nil {
 		b.Budget.Memory.Add(-b.charged)
+		b.release()
 	} else {
 		b.Budget.Disk.Add(-b.charged)
 		_ = b.file.Close()
@@ -231,4 +255,14 @@ func (b *Buffer) Close() {
 		}
 	}
 	b.charged = 0
+}
+
+// release leaves an unread body to the collector, since middleware in front of the guard may still read it.
+func (b *Buffer) release() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.block != nil && !b.unread.Load() {
+		b.block.giveBack()
+		b.memory, b.block = nil, nil
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"testing/iotest"
 )
@@ -123,6 +124,31 @@ func TestClosedSpoolLeavesNoFileAndCannotBeRead(t *testing.T) {
 	}
 	if files, err := os.ReadDir(dir); err != nil || len(files) > 0 {
 		t.Errorf("found %v and %v", files, err)
+	}
+}
+
+func TestAStragglerNeverReadsAnotherBody(t *testing.T) {
+	for _, size := range []int{100, 3000, 100_000, MaxInMemory} {
+		for _, readFirst := range []bool{false, true} {
+			b := newBuffer(t, plenty, plenty)
+			if err := b.Fill(bytes.NewReader(content[:size]), int64(size), plenty); err != nil {
+				t.Fatal(err)
+			}
+			straggler := b.Reader()
+			if readFirst {
+				checkHolds(t, b, content[:size])
+			}
+			var others sync.WaitGroup
+			others.Go(func() {
+				b.Close()
+				_ = newBuffer(t, plenty, plenty).Fill(bytes.NewReader(content[1:][:size]), int64(size), plenty)
+			})
+			got, err := io.ReadAll(straggler)
+			others.Wait()
+			if !bytes.HasPrefix(content, got) || len(got) < size && (!readFirst || !errors.Is(err, os.ErrClosed)) {
+				t.Errorf("%d bytes, read before: %v: got %d and %v", size, readFirst, len(got), err)
+			}
+		}
 	}
 }
 
