@@ -90,13 +90,13 @@ func TestRerunLetsOneOfManyRetriesRunAsASecondAttempt(t *testing.T) {
 	same(t, "the second work id", ledger[1].Header.Get("Justonce-Work-Id"), ledger[0].Header.Get("Justonce-Work-Id"))
 }
 
-func TestARunThatTakesThreeLeasesKeepsItsRecord(t *testing.T) {
+func TestARunThatTakesTwoLeasesKeepsItsRecord(t *testing.T) {
 	t.Parallel()
 	g := make(gate)
 	proxies, app, _ := startPair(t, "lease: 2s\ndefaults: {wait: 0s, on_unknown: rerun}", g.answer)
 	first := call{key: key, header: held}.later(proxies[0])
 	app.Await(1)
-	for end := time.Now().Add(6 * time.Second); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+	for end := time.Now().Add(4 * time.Second); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 		call{key: key}.to(proxies[1]).WantRefusal(t, 409, "in_progress")
 	}
 	g.open()

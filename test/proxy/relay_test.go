@@ -33,6 +33,16 @@ func TestTheAppGetsTheClientsHeadersAndOursAlone(t *testing.T) {
 		"X-Forwarded-For:[192.0.2.1, 127.0.0.1] X-Forwarded-Host:[example.com] X-Forwarded-Proto:[https]]")
 }
 
+func TestARequestWithNoHostOrAWholeURLReachesTheAppWithItsPath(t *testing.T) {
+	t.Parallel()
+	p, app := start(t, "", nil)
+	dial(t, p, "GET /health HTTP/1.0\r\n\r\n").reply().WantRan(t, 201)
+	dial(t, p, "GET http://ann:secret@shop.test//a?b HTTP/1.1\r\nHost: x\r\n\r\n").reply().WantRan(t, 201)
+	for i, want := range []string{app.URL + "/health", "http://shop.test//a?b"} {
+		same(t, "the URL", "http://"+app.Ledger()[i].Host+app.Ledger()[i].Target, want)
+	}
+}
+
 func TestAReplayHasTheFirstHeadersBodyAndTrailers(t *testing.T) {
 	t.Parallel()
 	p, _ := start(t, "", func(w http.ResponseWriter, _ *http.Request, e testproxy.Entry) {

@@ -17,7 +17,10 @@ import (
 	"github.com/justonce/justonce/internal/testkit/testserver"
 )
 
-const clientTimeout = 2 * time.Second
+const (
+	clientTimeout = 2 * time.Second
+	pastTimeout   = clientTimeout + clientTimeout/10
+)
 
 // startTLS starts a proxy that serves HTTPS, and returns it with a client for each protocol.
 func startTLS(t *testing.T, answer testproxy.Answer) (*testproxy.Proxy, *testproxy.App, map[string]*http.Client) {
@@ -96,7 +99,7 @@ func TestAStalledUploadIsRefused(t *testing.T) {
 func TestASlowUploadAndThenASlowAppAreNotCut(t *testing.T) {
 	t.Parallel()
 	p, _, clients := startTLS(t, func(w http.ResponseWriter, _ *http.Request, e testproxy.Entry) {
-		time.Sleep(clientTimeout * 3 / 2)
+		time.Sleep(pastTimeout)
 		fmt.Fprint(w, len(e.Body))
 	})
 	inEachWay(t, clients, func(t *testing.T, with *http.Client, c call) {
@@ -104,7 +107,7 @@ func TestASlowUploadAndThenASlowAppAreNotCut(t *testing.T) {
 		go func() {
 			for range 60 {
 				fmt.Fprint(sender, "x")
-				time.Sleep(clientTimeout / 40)
+				time.Sleep(pastTimeout / 60)
 			}
 			sender.Close()
 		}()
@@ -118,7 +121,7 @@ func TestAQuietStreamIsNotCut(t *testing.T) {
 	t.Parallel()
 	p, _, clients := startTLS(t, func(w http.ResponseWriter, r *http.Request, e testproxy.Entry) {
 		g := make(gate)
-		time.AfterFunc(clientTimeout*3/2, g.open)
+		time.AfterFunc(pastTimeout, g.open)
 		g.events(w, r, e)
 	})
 	inEachWay(t, clients, func(t *testing.T, with *http.Client, c call) {
@@ -129,9 +132,9 @@ func TestAQuietStreamIsNotCut(t *testing.T) {
 
 func TestAQuietWebSocketIsNotCut(t *testing.T) {
 	t.Parallel()
-	p, _ := start(t, "client_timeout: 2s", echoAfterUpgrade)
+	p, _ := start(t, fmt.Sprint("client_timeout: ", clientTimeout), echoAfterUpgrade)
 	socket := openSocket(t, p)
-	time.Sleep(3 * time.Second)
+	time.Sleep(pastTimeout)
 	socket.wantEcho(t)
 }
 

@@ -22,7 +22,7 @@ const (
 // rewrite makes out the request as it was sent, plus what the proxy has to say.
 func (t *trip) rewrite(in, out *http.Request) {
 	upstream := t.route.upstream
-	out.URL.Scheme, out.URL.Host, out.URL.User, out.URL.RawQuery = upstream.url.Scheme, upstream.url.Host, nil, in.URL.RawQuery
+	out.URL.Host, out.URL.RawQuery = upstream.host, in.URL.RawQuery
 	// net/url would escape some characters anew. It takes an opaque path with two slashes for a host.
 	if path := httpguard.SentPath(in); !strings.HasPrefix(path, "//") {
 		out.URL.Opaque = path

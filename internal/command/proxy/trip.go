@@ -75,7 +75,7 @@ func (t *trip) receive(resp *http.Response) error {
 	}
 	t.answer.ReadCloser = resp.Body
 	resp.Body = &t.answer
-	if resp.ContentLength < 0 || resp.ContentLength > appconn.SmallBody {
+	if resp.ContentLength < 0 || resp.ContentLength > smallAnswer {
 		// Hide an unknown length, for which the ReverseProxy would flush the headers and every write at once.
 		t.relay.FlushInterval, resp.ContentLength = flushDelay, max(resp.ContentLength, 0)
 	}

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"sync"
 	"time"
 
@@ -24,11 +24,13 @@ const (
 	readsIdleTimeout = time.Minute
 	// flushDelay lets a short response of unknown length go out in one write, and hardly holds up a stream.
 	flushDelay = 5 * time.Millisecond
+	// smallAnswer is the size of the server's write buffer, up to which a response needs no flush.
+	smallAnswer = 4 << 10
 )
 
 // An upstream is the way to the app.
 type upstream struct {
-	url      *url.URL
+	host     string           // for a request that names none
 	injector *inject.Injector // nil unless pages get the script
 	relay    httputil.ReverseProxy
 	// reads is for the requests that are safe to repeat, and once for all others.
@@ -39,9 +41,9 @@ type upstream struct {
 }
 
 func newUpstream(stopping context.Context, c *config.Config, logger *slog.Logger) *upstream {
-	u := &upstream{url: c.Upstream, once: appconn.NewPool(c.Upstream, onceIdleTimeout), reads: appconn.NewPool(c.Upstream, readsIdleTimeout), stopping: stopping}
-	if c.Upstream.Scheme == "unix" {
-		u.url = &url.URL{Scheme: "http", Host: "localhost"}
+	u := &upstream{
+		host: cmp.Or(c.Upstream.Host, "localhost"), stopping: stopping,
+		once: appconn.NewPool(c.Upstream, onceIdleTimeout), reads: appconn.NewPool(c.Upstream, readsIdleTimeout),
 	}
 	if c.InjectScript && !c.OnlyObserves() {
 		u.injector = inject.New(logger)
