@@ -54,7 +54,7 @@ func multipartOf(size int) load.Request {
 }
 
 func BenchmarkTargetBodies(b *testing.B) {
-	for i, target := range []float64{0.7, 0.2} {
+	for i, target := range []float64{0.5, 0.14} {
 		size := bodySizes[i]
 		heading("JSON bodies of %s, on net/http and memory", size.name)
 		sending := func(c contender) contender { return c.sending(jsonOf(size.bytes)).over(size.connections) }

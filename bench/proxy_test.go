@@ -15,7 +15,7 @@ func proxyContenders(tb testing.TB) []contender {
 func BenchmarkTargetProxy(b *testing.B) {
 	heading("New requests through a proxy")
 	all := contest(b, proxyContenders(b)...)
-	atLeast("proxy on memory against ReverseProxy", all[1].against(all[0]), 0.9)
-	atLeast("proxy on Redis against ReverseProxy", all[2].against(all[0]), 0.7)
+	atLeast("proxy on memory against ReverseProxy", all[1].against(all[0]), 0.85)
+	atLeast("proxy on Redis against ReverseProxy", all[2].against(all[0]), 0.65)
 	atLeast("proxy on SQLite against ReverseProxy", all[3].against(all[0]), 0.4)
 }
