@@ -27,17 +27,24 @@ func (c *cluster) audit(p plan, episodes []episode, result *tally) {
 	c.must(err)
 
 	submissions := c.submissions.all()
+	ended := make([]ending, len(submissions))
 	var taken atomic.Int64
 	together(rand.New(rand.NewPCG(p.seed, 0)), 192, func(_ int, random *rand.Rand) {
 		for i := taken.Add(1); i <= int64(len(submissions)); i = taken.Add(1) {
 			s := submissions[i-1]
 			last := s.insist(random)
-			e := s.conclude(last, a)
-			if result.enter(s, e); e == unknownUnseen {
+			if ended[s.id] = s.conclude(last, a); ended[s.id] == unknownUnseen {
 				result.add(unseenRow.part(a.blame(s, last)), 1)
 			}
 		}
 	})
+	sales := c.sales()
+	for _, s := range submissions {
+		if s.kind.transaction {
+			s.checkSales(sales[s.id])
+		}
+		result.enter(s, ended[s.id])
+	}
 }
 
 // blame names the episode in which s was claimed for the last time, or else the next: a claim is made just before the fault that strands it.

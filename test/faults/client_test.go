@@ -81,7 +81,7 @@ func (w *worker) pickConduct() conduct {
 	switch n := w.random.IntN(2000); {
 	case n < 2:
 		return slow
-	case n < 6 && !w.kind.webhook && !w.kind.reruns:
+	case n < 6 && !w.kind.reruns:
 		return fails
 	case n < 46:
 		return declines

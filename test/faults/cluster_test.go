@@ -61,6 +61,7 @@ type cluster struct {
 	app      *app
 	storeURL string
 	config   string
+	hasSales bool
 	tokens   [callerCount][tokensEach]string
 	// server and links are set for a store that has one server.
 	server *testserver.Server
@@ -129,6 +130,7 @@ func startCluster(t *testing.T, b backend, p plan) *cluster {
 	for i := range shopCount {
 		c.shops = append(c.shops, c.startShop(i))
 	}
+	c.hasSales = c.createSales()
 	return c
 }
 
@@ -197,7 +199,7 @@ func (in *instance) restart() {
 }
 
 func (c *cluster) pick(k *kind, random *rand.Rand) *instance {
-	if k.steps {
+	if k.inShop {
 		return c.shops[random.IntN(shopCount)]
 	}
 	place := random.IntN(proxyCount)
@@ -212,7 +214,7 @@ func (c *cluster) count(k *kind, r reply) {
 		c.requests.Add(1)
 	}
 	if r.isAnswer() {
-		if c.answers.Add(1); !k.steps {
+		if c.answers.Add(1); !k.inShop {
 			c.proxied.Add(1)
 		}
 	}

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 
 // lightPlan has one worker of each kind.
 func lightPlan(seed uint64) plan {
-	return plan{seed: seed, workers: len(kinds), keys: 1, pause: 100 * time.Millisecond}
+	return plan{seed: seed, workers: len(kinds) + 1, keys: 1, pause: 300 * time.Millisecond}
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
@@ -52,7 +52,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		// Each store starts at another kind, so that even the shortest run has them all.
 		p.firstFaults = slices.Concat(opening, opening)[3*i%len(opening):][:len(opening)]
 		if *workers > 0 {
-			p.workers, p.pause, p.turns, p.answers = *workers, time.Duration(*workers)*p.pause, turns, p.answers*b.pace
+			p.workers, p.pause, p.turns, p.answers = *workers, time.Duration(*workers)*100*time.Millisecond, turns, p.answers*b.pace
 		}
 		group.Go(func() {
 			t.Run(b.name, func(t *testing.T) {
@@ -78,14 +78,14 @@ func TestTheCheckCatchesEachBrokenPromise(t *testing.T) {
 		in       []*kind
 	}{
 		"instances that share no store": {apart, nil, doubleRun, kinds},
-		"callers not told apart":        {backends[0], []string{caller, "credentials: []"}, wrongCaller, []*kind{plainKeys}},
-		"credentials not compared":      {backends[0], []string{caller, caller + ", credentials: []"}, wrongCaller, []*kind{plainKeys}},
-		"responses too large to store":  {backends[0], []string{"routes:", "defaults: {max_response: 8}\nroutes:"}, lostAnswer, []*kind{plainKeys}},
+		"callers not told apart":        {backends[0], []string{caller, "credentials: []"}, wrongCaller, kinds[:1]},
+		"credentials not compared":      {backends[0], []string{caller, caller + ", credentials: []"}, wrongCaller, kinds[:1]},
+		"responses too large to store":  {backends[0], []string{"routes:", "defaults: {max_response: 8}\nroutes:"}, lostAnswer, kinds[:1]},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := lightPlan(*seed)
-			p.sabotage, p.keys, p.pause = c.sabotage, 30, time.Millisecond
+			p.sabotage, p.workers, p.keys, p.pause = c.sabotage, len(c.in), 20, time.Millisecond
 			result := run(t, c.backend, p)
 			for _, k := range c.in {
 				if result.counts[violationRows[c.want].part(k.name)] == 0 {

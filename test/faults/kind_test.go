@@ -29,8 +29,10 @@ type kind struct {
 	private bool
 	// withheld is the refusal that the sender may get in the place of a replay.
 	withheld string
-	// webhook and reruns are run until they succeed. steps go to the shops.
-	webhook, steps, reruns bool
+	// inShop means that it goes to the shops, and not to the proxies.
+	inShop bool
+	// reruns means that it is run until it succeeds, and never ends unknown.
+	webhook, steps, transaction, reruns bool
 }
 
 const (
@@ -78,24 +80,30 @@ var (
 			h.Set("X-Member", "member-of-"+userNames[s.caller])
 			h.Set("Authorization", "Bearer "+userNames[user])
 		}}
-	webhooks = &kind{name: "a webhook", path: "/hooks/stripe", released: true, webhook: true,
+	webhooks = &kind{name: "a webhook", path: "/hooks/stripe", released: true, webhook: true, reruns: true,
 		sign: func(h *fasthttp.RequestHeader, _ *submission, _ int, random *rand.Rand) {
 			h.Set("Stripe-Signature", "t="+noise(random)+",v1="+noise(random))
 			h.Set("X-Forwarded-For", "192.0.2."+strconv.Itoa(random.IntN(256)))
 		}}
-	steps         = &kind{name: "steps", path: "/checkout", steps: true, sharesKeys: true, sign: signForShop}
-	resumingSteps = &kind{name: "steps under Rerun", path: "/resuming", steps: true, reruns: true, sharesKeys: true, sign: signForShop}
+	steps         = &kind{name: "steps", path: "/checkout", inShop: true, steps: true, sharesKeys: true, sign: signForShop}
+	resumingSteps = &kind{name: "steps under Rerun", path: "/resuming", inShop: true, steps: true, reruns: true, sharesKeys: true, sign: signForShop}
+	transactions  = &kind{name: "a transaction", path: "/sale", inShop: true, transaction: true, reruns: true, sharesKeys: true, sign: signForShop}
 
+	// kinds are those that work on every store.
 	kinds = []*kind{plainKeys, noisyKeys, verifiedTokens, keyless, reconfigured, webhooks, steps, resumingSteps}
 	// commonKinds are for the workers that are left when each kind has one.
 	commonKinds = []*kind{plainKeys, noisyKeys, keyless, webhooks, plainKeys, noisyKeys, reconfigured}
 )
 
-func kindOf(worker int) *kind {
-	if worker < len(kinds) {
+func (c *cluster) kindOf(worker int) *kind {
+	switch {
+	case worker < len(kinds):
 		return kinds[worker]
+	case c.hasSales && worker%16 == len(kinds):
+		return transactions
+	default:
+		return commonKinds[worker%len(commonKinds)]
 	}
-	return commonKinds[worker%len(commonKinds)]
 }
 
 func signForShop(h *fasthttp.RequestHeader, s *submission, user int, _ *rand.Rand) {

@@ -47,7 +47,7 @@ func run(t *testing.T, b backend, p plan) *tally {
 	t.Cleanup(stop)
 	for i := range p.workers {
 		group.Go(func() {
-			w := worker{cluster: c, kind: kindOf(i), random: rand.New(rand.NewPCG(p.seed, uint64(i)+1))}
+			w := worker{cluster: c, kind: c.kindOf(i), random: rand.New(rand.NewPCG(p.seed, uint64(i)+1))}
 			for n := 0; n < p.keys || !enough.Load(); n++ {
 				w.useKey(fmt.Sprintf("key-%d-%d", i, n))
 				select {

@@ -22,6 +22,11 @@ const (
 // answerPrefix starts each of the app's answers. The submission's id follows.
 const answerPrefix = "for "
 
+func addressee(answer string) int {
+	id, _, _ := strings.Cut(strings.TrimPrefix(answer, answerPrefix), ":")
+	return number(id)
+}
+
 // A submission is one caller's use of one key, and all that the clients and the app saw of it.
 type submission struct {
 	cluster    *cluster
@@ -110,15 +115,15 @@ func (s *submission) observe(r reply, late bool) (final bool) {
 		return true
 	case r.code == "outcome_unknown" && r.released:
 		return true // 0.1.0 cannot read what this tree stores, so it is left to the audit
-	case r.code == "outcome_unknown" && k.reruns: // it waited on an attempt that failed
-	case r.code == "outcome_unknown" && !k.webhook:
+	case r.code == "outcome_unknown" && k.reruns && k.steps: // it waited on an attempt that failed
+	case r.code == "outcome_unknown" && !k.reruns:
 		if late && s.conduct != fails {
 			s.doubted = r.record()
 		}
 		return true
 	case r.status == http.StatusConflict && r.code == k.withheld:
 		return true
-	case r.code == "upstream_failed", r.is(http.StatusBadGateway, "") && k.steps:
+	case r.code == "upstream_failed", r.is(http.StatusBadGateway, "") && k.inShop:
 		s.appFailed = true
 	case r.is(http.StatusServiceUnavailable, "store_unavailable"):
 		s.storeFailed = true
@@ -132,10 +137,9 @@ func (s *submission) observe(r reply, late bool) (final bool) {
 }
 
 func (s *submission) observeAnswer(r reply) {
-	id, _, _ := strings.Cut(strings.TrimPrefix(r.body, answerPrefix), ":")
 	said := slices.IndexFunc(s.effects, func(e effect) bool { return e.answer == r.body })
 	switch {
-	case number(id) != s.id:
+	case addressee(r.body) != s.id:
 		s.violate(wrongCaller, "it got %+v", r)
 	case r.status != s.status() || said < 0:
 		s.violate(lostAnswer, "it got %+v, which the app never said", r)

@@ -65,7 +65,7 @@ func (t *tally) enter(s *submission, e ending) {
 	if part := unknownParts[e]; part != "" {
 		t.add(unknownRow.part(part), 1)
 	}
-	if len(s.violations) == 0 && (s.kind.webhook && len(s.effects) > 1 || len(s.effects) > stepCount) {
+	if len(s.violations) == 0 && (!s.kind.steps && len(s.effects) > 1 || len(s.effects) > stepCount) {
 		t.add(resumedRow.part(s.kind.name), 1)
 	}
 	for kind, text := range s.violations {

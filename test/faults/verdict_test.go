@@ -62,7 +62,7 @@ func (s *submission) repeated(saveFailed func() bool) string {
 	for i, a := range s.effects {
 		for j, b := range s.effects {
 			switch {
-			case i == j:
+			case i == j, s.kind.transaction:
 			case s.kind.webhook:
 				// A delivery that fell silent may run again, once its handler can no longer be working.
 				if max(a.arrived, b.arrived)-min(a.sent, b.sent) < webhookTimeout+lease-clockSlack {

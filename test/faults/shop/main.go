@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +19,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/justonce/justonce"
 	"github.com/justonce/justonce/internal/command/storeurl"
+	"github.com/justonce/justonce/store"
 )
 
 func main() {
@@ -46,6 +50,9 @@ func serve(addr, storeURL, app string) error {
 	mux, handler := http.NewServeMux(), checkout{app}
 	mux.Handle("/checkout", guard.Protect(handler))
 	mux.Handle("/resuming", guard.With(justonce.Policy{OnUnknown: justonce.Rerun}).Protect(handler))
+	if _, ok := opened.Store.(store.Transactor); ok {
+		mux.Handle("/sale", guard.With(justonce.Policy{Transaction: true}).Protect(http.HandlerFunc(handler.sell)))
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- http.ListenAndServe(addr, mux) }()
 	select {
@@ -73,12 +80,35 @@ func (c checkout) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 		crashIf(order == "after the step")
 		if result = next; err != nil {
-			http.Error(w, err.Error(), http.StatusBadGateway)
+			respond(w, "", err)
 			return
 		}
 	}
+	respond(w, result, nil)
+}
+
+// sell commits the app's answer together with the record.
+func (c checkout) sell(w http.ResponseWriter, r *http.Request) {
+	ctx := r.Context()
+	answer, _, err := c.call(ctx, http.Header{"X-Request-Id": r.Header["X-Request-Id"]})
+	if err == nil {
+		switch tx := justonce.Tx[any](ctx).(type) {
+		case pgx.Tx:
+			_, err = tx.Exec(ctx, "INSERT INTO sales VALUES ($1)", answer)
+		case *sql.Tx:
+			_, err = tx.ExecContext(ctx, "INSERT INTO sales VALUES (?)", answer)
+		}
+	}
+	respond(w, answer, err)
+}
+
+func respond(w http.ResponseWriter, answer string, err error) {
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
 	w.WriteHeader(http.StatusCreated)
-	_, _ = io.WriteString(w, result)
+	_, _ = io.WriteString(w, answer)
 }
 
 func (c checkout) call(ctx context.Context, header http.Header) (result, order string, err error) {
