@@ -30,7 +30,7 @@ var sabotages = []struct {
 	{"any repeat is meant", "engine/repeat.go", "if note.Decode(", "if BROKEN || note.Decode(", []count{doubleRuns, lostAnswers}},
 	{"an undelivered answer is forgotten", "engine/finish.go", "r.Protocol.Gone()", "SAFEGUARD && !BROKEN", []count{doubleRuns, lostAnswers}},
 	{"a lapsed lease frees the name", "engine/record.go", "case r.Atomic:", "case r.Atomic || BROKEN:", []count{doubleRuns, lostAnswers}},
-	{"no lease renewal", "engine/lease.go", "go r.renew()", "if BROKEN { r.lease.renewing.Store(false) } else { SAFEGUARD }", []count{doubleRuns, lostAnswers, stuck}},
+	{"no lease renewal", "engine/lease.go", "go r.renew()", "if BROKEN { r.unlockRecord() } else { SAFEGUARD }", []count{doubleRuns, lostAnswers, stuck}},
 	{"a failed claim is not withdrawn", "engine/backlog.go", "func (r *Run) withdrawLater() {", "SAFEGUARD if BROKEN { return }", []count{stuck}},
 	{"a failed save is not retried", "engine/finish.go", "r.saveLater(s, err)", "if BROKEN { r.conclude(ctx, &s, status) } else { SAFEGUARD }", []count{stuck, lostAnswers}},
 	{"a release forgets the steps", "engine/finish.go", "r.leavesTrace(&rec)", "SAFEGUARD && !BROKEN", []count{doubleRuns, stuck}},

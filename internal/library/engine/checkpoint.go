@@ -14,19 +14,19 @@ import (
 
 // A checkpoint is one entry of [Evidence.Steps], which only ever grows. It is stored as its kind, name and data.
 type checkpoint struct {
-	kind checkpointKind
-	name string
-	data []byte
+	kind       checkpointKind
+	name, data []byte
 }
 
 // The numbers are stored.
-type checkpointKind int
+type checkpointKind int64
 
 const (
 	stepResult  checkpointKind = 0 // data is sealed as a response is
 	stepFailure checkpointKind = 1 // likewise, an error that is final
 	stepLost    checkpointKind = 2 // the step finished, but its result could not be kept
 	savedInput  checkpointKind = 3 // name is the route, and data is the key of the seal and then the input
+	unknownKind checkpointKind = 4
 )
 
 // maxCheckpoints bounds the bytes of a record's checkpoints, since each step writes them all.
@@ -38,25 +38,25 @@ func (c checkpoint) after(steps []byte) []byte {
 	return wire.AppendText(wire.AppendText(wire.AppendInt(slices.Clip(steps), c.kind), c.name), c.data)
 }
 
+// checkpoints yields them in order. If the list is damaged, its last one has a kind that is not known.
 func (e *Evidence) checkpoints() iter.Seq[checkpoint] {
 	return func(yield func(checkpoint) bool) {
 		for in := wire.NewReader(e.Steps); len(in.Rest()) > 0; {
-			if c := (checkpoint{checkpointKind(in.Int()), string(in.Text()), in.Text()}); in.Failed() || !yield(c) {
+			c := checkpoint{checkpointKind(in.Int()), in.Text(), in.Text()}
+			if in.Failed() {
+				c.kind = unknownKind
+			}
+			if !yield(c) {
 				return
 			}
 		}
 	}
 }
 
-// checkpointsAreWhole is false for a list that is cut short, in which a finished step could be missed.
+// checkpointsAreWhole is false for a list in which a finished step could be missed.
 func (e *Evidence) checkpointsAreWhole() bool {
-	in := wire.NewReader(e.Steps)
-	for len(in.Rest()) > 0 {
-		if kind, _, _ := in.Int(), in.Text(), in.Text(); kind > int64(savedInput) {
-			return false
-		}
-	}
-	return !in.Failed()
+	_, damaged := e.findCheckpoint(func(c checkpoint) bool { return c.kind >= unknownKind })
+	return !damaged
 }
 
 func (e *Evidence) findCheckpoint(match func(checkpoint) bool) (checkpoint, bool) {
@@ -72,7 +72,7 @@ func (e *Evidence) findCheckpoint(match func(checkpoint) bool) (checkpoint, bool
 func (e *Evidence) FinishedSteps() (names []string) {
 	for c := range e.checkpoints() {
 		if c.kind != savedInput {
-			names = append(names, c.name)
+			names = append(names, string(c.name))
 		}
 	}
 	return names
@@ -84,14 +84,6 @@ func (r *Run) FinishedSteps() []string {
 	return rec.FinishedSteps()
 }
 
-// lockRecord keeps renewals and other steps from writing the run's record until unlock is called.
-func (r *Run) lockRecord() (unlock func()) {
-	for !r.lease.renewing.CompareAndSwap(false, true) {
-		time.Sleep(time.Millisecond)
-	}
-	return func() { r.lease.renewing.Store(false) }
-}
-
 // addCheckpoint writes c with the run's record. If there is no room for c, it reports why, and changes nothing.
 // After any other failure c stays in the current record, so that the run's last write can still take it to the store.
 func (r *Run) addCheckpoint(c checkpoint) (noRoom, err error) {
@@ -100,7 +92,7 @@ func (r *Run) addCheckpoint(c checkpoint) (noRoom, err error) {
 		now := time.Now()
 		status, err = r.saveCurrent(r.storeContext(now), now)
 	}
-	unlock := r.lockRecord()
+	r.lockRecord()
 	before := r.record().Steps
 	if steps := c.after(before); len(steps) > maxCheckpoints && c.kind != stepLost {
 		noRoom = errCheckpointsTooLarge
@@ -111,10 +103,11 @@ func (r *Run) addCheckpoint(c checkpoint) (noRoom, err error) {
 			noRoom, err = err, nil
 		}
 	}
-	unlock()
+	r.unlockRecord()
 	if err != nil {
 		r.engine.retry(r.engine.options.Lease, func() bool {
-			defer r.lockRecord()()
+			r.lockRecord()
+			defer r.unlockRecord()
 			save()
 			return err == nil || r.isOver()
 		})
@@ -130,7 +123,8 @@ func (r *Run) addCheckpoint(c checkpoint) (noRoom, err error) {
 // certain is false if the error leaves it open whether it committed.
 func (s *Step) commitCheckpoint(c checkpoint) (certain bool, _ error) {
 	r := s.run
-	defer r.lockRecord()()
+	r.lockRecord()
+	defer r.unlockRecord()
 	now, rec := time.Now(), r.record()
 	if rec.Steps = c.after(rec.Steps); len(rec.Steps) > maxCheckpoints {
 		return true, errCheckpointsTooLarge

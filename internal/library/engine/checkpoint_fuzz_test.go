@@ -8,7 +8,7 @@ import (
 
 // A finished step that was missed would run again.
 func FuzzACheckpointIsFoundAfterAnyListThatIsRead(f *testing.F) {
-	list := checkpoint{stepLost, "b", nil}.after(checkpoint{savedInput, "route", []byte("input")}.after(nil))
+	list := checkpoint{stepLost, []byte("b"), nil}.after(checkpoint{savedInput, []byte("route"), []byte("input")}.after(nil))
 	for _, steps := range [][]byte{nil, list, list[:len(list)-1], {4, 0, 0}, {0, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1}} {
 		f.Add(steps, "charge", []byte("result"))
 	}
@@ -17,7 +17,7 @@ func FuzzACheckpointIsFoundAfterAnyListThatIsRead(f *testing.F) {
 		if before.Decode(name.ID, (&Record{State: Running, Evidence: Evidence{Steps: steps}}).Encode()) != nil {
 			return
 		}
-		grown := Record{State: Running, Evidence: Evidence{Steps: checkpoint{stepResult, step, data}.after(before.Steps)}}
+		grown := Record{State: Running, Evidence: Evidence{Steps: checkpoint{stepResult, []byte(step), data}.after(before.Steps)}}
 		if err := after.Decode(name.ID, grown.Encode()); err != nil {
 			t.Fatal(err)
 		}

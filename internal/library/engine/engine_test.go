@@ -112,7 +112,7 @@ func TestRenewingAndSettlingKeepWhatTheRunHasAddedToItsRecord(t *testing.T) {
 			}
 		}
 		r := mustRun(t, e, name, newRules())
-		r.amend(func(rec *Record) { rec.Steps = checkpoint{name: "reserve"}.after(nil) })
+		r.amend(func(rec *Record) { rec.Steps = checkpoint{name: []byte("reserve")}.after(nil) })
 		time.Sleep(20 * time.Second)
 		wantSteps(Running)
 		r.Abandon(Outcome{State: Unknown})
@@ -130,7 +130,7 @@ func TestAReleaseThatOvertakesTheClaimOfALostRecordStillFreesTheName(t *testing.
 		if lost, _ := s.Delete(t.Context(), name.ID, found.Version); !lost {
 			t.Fatal("there was no record to lose")
 		}
-		for !r.lease.renewing.Load() {
+		for len(r.recordLock()) == 0 {
 			time.Sleep(maxTick / 3)
 		}
 		time.Sleep(time.Millisecond)

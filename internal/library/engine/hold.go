@@ -26,6 +26,7 @@ type hold struct {
 	mu sync.Mutex
 	// current is the running record in its stored form. Every write by the owner starts from it.
 	current []byte
+	writing chan struct{}
 }
 
 // record returns the run's current record.
@@ -48,6 +49,29 @@ func (r *Run) amend(change func(*Record)) {
 	_ = rec.Decode(r.ID, r.current)
 	change(&rec)
 	r.current = rec.Encode()
+}
+
+// recordLock is held by whoever writes the running record: a renewal or a step.
+// It is a channel because a goroutine that waits for a mutex stops the clock of package synctest.
+func (r *Run) recordLock() chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.writing == nil {
+		r.writing = make(chan struct{}, 1)
+	}
+	return r.writing
+}
+
+func (r *Run) lockRecord()   { r.recordLock() <- struct{}{} }
+func (r *Run) unlockRecord() { <-r.recordLock() }
+
+func (r *Run) tryLockRecord() bool {
+	select {
+	case r.recordLock() <- struct{}{}:
+		return true
+	default:
+		return false
+	}
 }
 
 // A writeStatus is what came of an owner's attempt to change its record.

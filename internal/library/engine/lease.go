@@ -10,8 +10,8 @@ import (
 
 // A lease is a run's proof to other instances that it is alive.
 type lease struct {
-	renewed        atomic.Int64 // when, as time since the run started
-	renewing, lost atomic.Bool
+	renewed atomic.Int64 // when, as time since the run started
+	lost    atomic.Bool
 	// failing means that the last renewal failed, and that this has been logged.
 	failing atomic.Bool
 }
@@ -47,7 +47,7 @@ func (e *Engine) keepLeases() {
 			e.flights.publish(r.flight, sighting{last: true})
 		case silence >= ticksToStop*e.tick() && rules.Rerun && !rules.OneAtATime && rules.Transactor == nil:
 			r.stop("justonce: stopping work whose lease could not be renewed, before a duplicate runs it again")
-		case silence >= ticksToRenew*e.tick() && r.lease.renewing.CompareAndSwap(false, true):
+		case silence >= ticksToRenew*e.tick() && r.tryLockRecord():
 			go r.renew()
 		}
 	}
@@ -59,7 +59,7 @@ func (e *Engine) keepLeases() {
 
 // renew extends the lease. After a failure the next tick tries again.
 func (r *Run) renew() {
-	defer r.lease.renewing.Store(false)
+	defer r.unlockRecord()
 	if r.record().Held {
 		r.renewBy(r.pulse)
 	} else {

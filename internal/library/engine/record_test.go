@@ -15,7 +15,7 @@ func sampleRecords() []Record {
 	const now = 946_684_800_000 // when fake time begins
 	evidence := Evidence{
 		Attempt: 2, WorkID: [16]byte{1}, Started: now - 5, LeaseUntil: now + 6, Deadline: now + 7, RecoverUntil: now - 8, Expires: now + 9,
-		Retention: 10, Why: []byte("why"), Steps: checkpoint{stepFailure, "step", []byte("data")}.after(nil), about: (&About{"route", "POST", "/path", "key", "caller"}).appendTo(nil, "shop"),
+		Retention: 10, Why: []byte("why"), Steps: checkpoint{stepFailure, []byte("step"), []byte("data")}.after(nil), about: (&About{"route", "POST", "/path", "key", "caller"}).appendTo(nil, "shop"),
 	}
 	return []Record{
 		{State: Absent, Owner: 1},

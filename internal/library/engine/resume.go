@@ -34,7 +34,7 @@ func (r *Run) SaveInput(input []byte) error {
 	if rec.holdsKey() {
 		return nil
 	}
-	noRoom, err := r.addCheckpoint(checkpoint{savedInput, route, slices.Concat(r.key.secret(), input)})
+	noRoom, err := r.addCheckpoint(checkpoint{savedInput, []byte(route), slices.Concat(r.key.secret(), input)})
 	return errors.Join(noRoom, err)
 }
 
@@ -95,7 +95,7 @@ func (w *Worker) sweep(ctx context.Context, slots chan struct{}) error {
 			return err
 		}
 		saved, ok := entry.findCheckpoint(isInput)
-		if !ok || saved.name != w.Rules.Route || !w.isAbandoned(&entry) {
+		if !ok || string(saved.name) != w.Rules.Route || !w.isAbandoned(&entry) {
 			continue
 		}
 		select {

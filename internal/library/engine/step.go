@@ -75,7 +75,7 @@ func (r *Run) BeginStep(ctx context.Context, name string, withTx bool) (*Step, *
 		return nil, nil, err
 	}
 	s, rec := &Step{run: r, name: name}, r.record()
-	if c, ok := rec.findCheckpoint(func(c checkpoint) bool { return c.name == name && c.kind != savedInput }); ok {
+	if c, ok := rec.findCheckpoint(func(c checkpoint) bool { return string(c.name) == name && c.kind != savedInput }); ok {
 		s.mark(passed)
 		result, err := s.open(c)
 		return nil, result, err
@@ -184,7 +184,8 @@ func (s *Step) Fail(notDone bool) {
 
 // Save ends a step that has finished. unsavable, unless nil, is why there is no result to keep.
 func (s *Step) Save(result StepResult, unsavable error) error {
-	c := checkpoint{stepResult, s.name, s.run.key.appendSealed(nil, []byte(s.name), nil, result.Data)}
+	name := []byte(s.name)
+	c := checkpoint{stepResult, name, s.run.key.appendSealed(nil, name, nil, result.Data)}
 	if result.Failed {
 		c.kind = stepFailure
 	}
@@ -207,7 +208,7 @@ func (s *Step) Save(result StepResult, unsavable error) error {
 	}
 	if unsavable != nil || noRoom != nil {
 		// Recording that it ran matters more than its result.
-		_, err = s.run.addCheckpoint(checkpoint{kind: stepLost, name: s.name})
+		_, err = s.run.addCheckpoint(checkpoint{kind: stepLost, name: name})
 	}
 	if err != nil {
 		s.mark(halted)
