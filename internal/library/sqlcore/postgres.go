@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/justonce/justonce/store"
 )
@@ -17,10 +18,10 @@ const pgSync = `CASE WHEN current_setting('synchronous_commit') = 'off' THEN set
 // pgApply is a whole batch in one statement, so one round trip and one commit,
 // with no lock held while the server waits for this process.
 //
-// It never waits for a row that it can see. It waits for one that another batch
-// is inserting, and then cannot see it, so that operation is asked again. The
-// clock is clock_timestamp(), because now() stands still during a wait.
-// It returns the operations that were not written, and the table's size under an empty id.
+// It skips a row that it finds locked. Only a row with an xmax can be, so the others are spared a lock
+// of their own. It waits briefly for a row that is locked or inserted after it has looked, and that
+// operation is asked again. The clock is clock_timestamp(), because now() stands still during a wait.
+// It returns the operations that were not written. If $7 names the table, it adds its size under an empty id.
 //
 // The commit is synced even where the server's default is not to wait for the disk.
 //
@@ -28,19 +29,23 @@ const pgSync = `CASE WHEN current_setting('synchronous_commit') = 'off' THEN set
 // server would plan it afresh each time, which takes longer than running it.
 const pgApply = `
 WITH op AS MATERIALIZED (
-  SELECT op.*, r.ctid AS tid, r.version AS stored, CASE WHEN r.version <> op.old THEN r.data END AS stored_data,
-         CASE WHEN r.expires > clock_timestamp() THEN r.version ELSE 0 END AS live
+  SELECT op.*, r.tid, r.version AS stored, CASE WHEN r.version <> op.old THEN r.data END AS stored_data, coalesce(r.live, 0) AS live,
+         CASE WHEN r.live = op.old THEN r.xmax = 0 OR EXISTS (
+           SELECT FROM justonce_records WHERE ctid = r.tid AND version = r.version FOR UPDATE SKIP LOCKED
+         ) END AS replaceable
   FROM (
     SELECT unnest($1::bytea[]), unnest((SELECT $2::int8[])), unnest($3::int8[]), unnest($4::int8[]), unnest($5::bool[]), unnest($6::bytea[])
   ) op (id, old, version, ttl, evictable, data)
-  LEFT JOIN LATERAL (SELECT ctid, version, expires, data FROM justonce_records WHERE id = op.id OFFSET 0) r ON true
+  LEFT JOIN LATERAL (
+    SELECT ctid AS tid, xmax, version, data, CASE WHEN expires > clock_timestamp() THEN version ELSE 0 END AS live
+    FROM justonce_records WHERE id = op.id OFFSET 0
+  ) r ON true
   WHERE (SELECT concat(set_config('lock_timeout', '250ms', true), ` + pgSync + `)) IS NOT NULL
 ), updated AS (
   UPDATE justonce_records r
   SET version = op.version, evictable = op.evictable, data = op.data,
       expires = clock_timestamp() + op.ttl * interval '1 microsecond'
-  FROM op, LATERAL (SELECT ctid FROM justonce_records WHERE ctid = op.tid AND version = op.stored FOR UPDATE SKIP LOCKED) locked
-  WHERE op.tid IS NOT NULL AND op.live = op.old AND r.ctid = locked.ctid AND r.id = op.id AND r.version = op.stored
+  FROM op WHERE op.replaceable AND r.ctid = op.tid AND r.id = op.id AND r.version = op.stored
   RETURNING r.id
 ), inserted AS (
   INSERT INTO justonce_records (id, version, evictable, data, expires)
@@ -51,7 +56,7 @@ WITH op AS MATERIALIZED (
 )
 SELECT id, live, CASE WHEN live <> 0 THEN stored_data END
 FROM op WHERE id NOT IN (SELECT id FROM updated UNION ALL SELECT id FROM inserted)
-UNION ALL SELECT '', pg_relation_size($7::text::regclass), NULL`
+UNION ALL SELECT '', pg_relation_size($7::text::regclass), NULL WHERE $7::text <> ''`
 
 // pgSwapAlone is the usual end of a batch of one swap, in a statement that takes the server far less to start.
 const pgSwapAlone = `
@@ -68,11 +73,17 @@ WHERE ctid = ANY (ARRAY (
   SELECT ctid FROM justonce_records WHERE expires <= now() ORDER BY expires LIMIT $1::int8 FOR UPDATE SKIP LOCKED
 )) AND expires <= now()`
 
+// measureEvery spares most batches of a busy store the look at the table's size, which takes several system calls.
+const measureEvery = 10 * time.Millisecond
+
 type postgres struct {
 	pool Pool
 	// table has its schema, since a handler may change the search path.
-	table string
-	texts atomic.Pointer[pgTexts]
+	table   string
+	texts   atomic.Pointer[pgTexts]
+	started time.Time
+	// measureAt is when to look at the table's size again, as time since started.
+	measureAt atomic.Int64
 	pgTxTexts
 }
 
@@ -106,7 +117,7 @@ func (pg *postgres) newTexts(sizeClass, edition int) *pgTexts {
 
 // NewPostgres returns a store on a PostgreSQL pool of poolSize connections.
 func NewPostgres(ctx context.Context, pool Pool, poolSize int) (_ *Store, err error) {
-	pg := &postgres{pool: pool}
+	pg := &postgres{pool: pool, started: time.Now()}
 	if pg.table, err = ensurePGTable(ctx, pool); err != nil {
 		return nil, err
 	}
@@ -133,6 +144,11 @@ func (pg *postgres) Apply(ctx context.Context, ops []*Op) error {
 			return nil
 		}
 	}
+	var measured string
+	if now := time.Since(pg.started); now >= time.Duration(pg.measureAt.Load()) {
+		measured = pg.table
+		pg.measureAt.Store(int64(now + measureEvery))
+	}
 	unwritten := map[string]store.Record{}
 	err := pg.pool.Query(ctx, func(row Row) error {
 		var id []byte
@@ -140,7 +156,7 @@ func (pg *postgres) Apply(ctx context.Context, ops []*Op) error {
 		err := row.Scan(&id, (*int64)(&r.Version), &r.Data)
 		unwritten[string(id)] = r
 		return err
-	}, texts.apply, append(pgColumns(ops), pg.table)...)
+	}, texts.apply, append(pgColumns(ops), measured)...)
 	if err != nil {
 		return err
 	}
@@ -152,7 +168,7 @@ func (pg *postgres) Apply(ctx context.Context, ops []*Op) error {
 		}
 	}
 	tableBytes := uint64(unwritten[""].Version)
-	if class := bits.Len64(tableBytes>>15) / 2; class != texts.sizeClass {
+	if class := bits.Len64(tableBytes>>15) / 2; measured != "" && class != texts.sizeClass {
 		pg.texts.CompareAndSwap(texts, pg.newTexts(class, texts.edition+1))
 	}
 	return nil
