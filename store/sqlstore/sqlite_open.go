@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/justonce/justonce/internal/library/sqlcore"
 	"github.com/justonce/justonce/store/sqlstore/schema"
@@ -105,7 +106,7 @@ func startSQLite(ctx context.Context, db *sql.DB, path string) (*Store, error) {
 	}
 	if err == nil {
 		s, err = sqlcore.Start(ctx, sqlcore.Config{
-			Dialect: lite, Reader: querier{lite.readers}, Lanes: 1, Crowd: 1, MaxRecord: sqlcore.MaxRecord,
+			Dialect: lite, Reader: querier{lite.readers}, Lanes: 1, Crowd: 1, Gather: 4 * time.Millisecond, MaxRecord: sqlcore.MaxRecord,
 			PoolSize: 2, // one transaction at a time, so that batches get every other turn
 		})
 	}

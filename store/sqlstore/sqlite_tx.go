@@ -36,7 +36,8 @@ func (l *sqlite) Begin(ctx context.Context) (sqlcore.Tx, error) {
 func beginLocked(ctx context.Context, conn *sql.Conn) (*sql.Tx, error) {
 	const full = 2
 	var timeout, synchronous int
-	err := conn.QueryRowContext(ctx, `SELECT * FROM pragma_busy_timeout, pragma_synchronous`).Scan(&timeout, &synchronous)
+	// One SELECT from both pragmas' tables would take several times as long.
+	err := errors.Join(conn.QueryRowContext(ctx, `PRAGMA busy_timeout`).Scan(&timeout), conn.QueryRowContext(ctx, `PRAGMA synchronous`).Scan(&synchronous))
 	if err != nil {
 		return nil, err
 	}

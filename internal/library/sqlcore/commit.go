@@ -15,6 +15,9 @@ const (
 	batchOps   = 256
 	batchBytes = 4 << 20
 
+	// longQueue is how many transactions must wait for [Config.Gather] to apply.
+	longQueue = 8
+
 	maxConflicts  = 2
 	maxRetryPause = 32 * time.Millisecond
 
@@ -61,6 +64,9 @@ func (s *Store) try(ctx context.Context, op Op) (Op, error) {
 func (s *Store) commit(ctx context.Context, ops []*Op) {
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
+	if s.queued.Load() >= longQueue {
+		time.Sleep(s.cfg.Gather)
+	}
 
 	// Batches that take their locks in different orders deadlock.
 	slices.SortFunc(ops, func(a, b *Op) int { return bytes.Compare(a.ID[:], b.ID[:]) })

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/justonce/justonce/internal/library/batch"
@@ -38,6 +39,9 @@ type Config struct {
 	Reconnect func(context.Context)
 	// Lanes and Crowd are those of [batch.Limits].
 	Lanes, Crowd int
+	// Gather is how long a batch waits while many transactions queue. Their claims then share the
+	// next one, where each would take a turn from them for a commit of its own.
+	Gather time.Duration
 	// MaxRecord is the most data that one record may hold.
 	MaxRecord int
 	// PoolSize is the number of connections that the store shares with the
@@ -50,6 +54,7 @@ type Store struct {
 	cfg     Config
 	writes  *batch.Group[Op]
 	txSlots chan struct{} // nil if there is no limit
+	queued  atomic.Int32  // how many wait for a slot
 
 	reconnecting sync.Mutex
 	reconnected  time.Time

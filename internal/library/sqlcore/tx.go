@@ -48,6 +48,8 @@ func (s *Store) admit(ctx context.Context) error {
 	case cap(s.txSlots) == 0:
 		return errPoolOfOne
 	}
+	s.queued.Add(1)
+	defer s.queued.Add(-1)
 	select {
 	case s.txSlots <- struct{}{}:
 		return nil
