@@ -4,6 +4,7 @@ package app
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -58,6 +59,9 @@ const (
 	// Insert and InsertByHand add a row to [Tables] in a transaction.
 	Insert       Guard = "insert"
 	InsertByHand Guard = "insert by hand"
+	// SQLInsert and SQLInsertByHand do so through database/sql, on SQLite or MariaDB. The first uses DoTx.
+	SQLInsert       Guard = "sql insert"
+	SQLInsertByHand Guard = "sql insert by hand"
 	// Steps and DBOS save the results of three steps.
 	Steps Guard = "steps"
 	DBOS  Guard = "DBOS"
@@ -70,6 +74,7 @@ type app struct {
 	Spec
 	ledger
 	guard *justonce.Guard // nil unless the guard is ours
+	db    *sql.DB
 }
 
 var (
@@ -85,6 +90,11 @@ func newApp(spec Spec) (*app, error) {
 	opened, err := storeurl.Open(context.Background(), spec.Store)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Guard == SQLInsert || spec.Guard == SQLInsertByHand {
+		if a.db, err = withTables(opened.Store); err != nil || spec.Guard == SQLInsertByHand {
+			return a, err
+		}
 	}
 	if err := fill(opened.Store, spec.Holding); err != nil {
 		return nil, err
@@ -144,6 +154,10 @@ func (a *app) orders() http.Handler {
 		return a.orderInWorkflow()
 	case a.Guard == InsertByHand:
 		return a.insertByHand()
+	case a.Guard == SQLInsert:
+		return a.withKeyAndOrder(a.insertWithDoTx)
+	case a.Guard == SQLInsertByHand:
+		return a.sqlInsertByHand()
 	case a.guard != nil:
 		return a.guard.Protect(http.HandlerFunc(a.order))
 	default:
