@@ -18,7 +18,7 @@ type auditor struct {
 }
 
 // audit sends every submission once more, and judges it.
-func (c *cluster) audit(p plan, episodes []episode, result *tally) {
+func (c *cluster) audit(episodes []episode, result *tally) {
 	opened, err := storeurl.Open(c.t.Context(), c.storeURL)
 	c.must(err)
 	defer opened.Close()
@@ -29,7 +29,7 @@ func (c *cluster) audit(p plan, episodes []episode, result *tally) {
 	submissions := c.submissions.all()
 	ended := make([]ending, len(submissions))
 	var taken atomic.Int64
-	together(rand.New(rand.NewPCG(p.seed, 0)), 192, func(_ int, random *rand.Rand) {
+	together(rand.New(rand.NewPCG(c.plan.seed, 0)), 192, func(_ int, random *rand.Rand) {
 		for i := taken.Add(1); i <= int64(len(submissions)); i = taken.Add(1) {
 			s := submissions[i-1]
 			last := s.insist(random)

@@ -42,7 +42,7 @@ func (r reply) record() string {
 }
 
 // revisits is how many earlier submissions are repeated for each new one.
-const revisits = 5
+const revisits = 8
 
 // A worker makes submissions of one kind, one key after another.
 type worker struct {
@@ -69,7 +69,7 @@ func (w *worker) useKey(key string) {
 
 	for range revisits * len(fresh) {
 		s := w.earlier[len(w.earlier)-1-w.random.IntN(1+w.random.IntN(len(w.earlier)))]
-		if w.kind.private && w.random.IntN(20) == 0 && s.wasAnswered() {
+		if w.kind.private && w.random.IntN(25) == 0 && s.wasAnswered() {
 			s.observeImpostor(s.send(w.random, impostor, patience))
 		} else {
 			s.try(w.random, patience)

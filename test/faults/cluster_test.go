@@ -58,6 +58,7 @@ func served(start func(testing.TB, ...string) *testserver.Server, args ...string
 // A cluster is the instances, their store and the app.
 type cluster struct {
 	t        *testing.T
+	plan     plan
 	app      *app
 	storeURL string
 	config   string
@@ -114,7 +115,7 @@ func (r *registry[T]) all() []*T {
 func (r *registry[T]) at(id int) *T { return r.all()[id] }
 
 func startCluster(t *testing.T, b backend, p plan) *cluster {
-	c := &cluster{t: t}
+	c := &cluster{t: t, plan: p}
 	c.storeURL = b.start(c)
 	if c.server != nil {
 		c.links = startLinks(t, c.server)

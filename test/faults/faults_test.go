@@ -28,9 +28,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// lightPlan has one worker of each kind.
 func lightPlan(seed uint64) plan {
-	return plan{seed: seed, workers: len(kinds) + 1, keys: 1, pause: 300 * time.Millisecond}
+	return plan{seed: seed, workers: lightLoad, keys: 1, pause: 300 * time.Millisecond}
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
@@ -52,7 +51,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		// Each store starts at another kind, so that even the shortest run has them all.
 		p.firstFaults = slices.Concat(opening, opening)[3*i%len(opening):][:len(opening)]
 		if *workers > 0 {
-			p.workers, p.pause, p.turns, p.answers = *workers, time.Duration(*workers)*100*time.Millisecond, turns, p.answers*b.pace
+			p.workers, p.pause, p.turns, p.answers = max(*workers, lightLoad), 3*time.Second, turns, p.answers*b.pace
 		}
 		group.Go(func() {
 			t.Run(b.name, func(t *testing.T) {

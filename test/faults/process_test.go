@@ -104,16 +104,17 @@ func (c *cluster) awaitLog(in *instance, text string, cause func()) {
 
 // upgrade first rolls the proxies back, so that it can come more than once. It comes alone: 0.1.0 does not survive all that this tree does.
 var upgrade = fault{name: "rolling upgrade from 0.1.0", alone: true, inject: func(c *cluster, _ *rand.Rand) func() {
+	stage := c.plan.answers / (2 * proxyCount)
 	for i, p := range c.proxies {
 		c.standIns[i].Store(c.startReleased(i))
 		p.Stop()
-		c.awaitRecovery()
+		c.serve(stage)
 	}
 	return func() {
 		for i, p := range c.proxies {
 			p.restart()
+			c.serve(stage)
 			c.standIns[i].Swap(nil).Stop()
-			c.awaitRecovery()
 		}
 	}
 }}
