@@ -223,10 +223,17 @@ func TestAnOptionalKeyGuardsOnlyTheRequestsThatHaveIt(t *testing.T) {
 }
 
 func TestNamingTheProviderKeepsWhatAKeyRemembered(t *testing.T) {
-	guard, a := newGuard(t, justonce.Config{}), obedient()
-	before := justonce.Policy{Route: "POST /hook", Key: "json:/id", Ignore: []string{"query", "body"}, Credentials: []string{}}
-	first := serve(guard.With(before).Protect(a), stripeEvent("Says: done"))
-	serve(guard.With(justonce.Policy{Route: "POST /hook", Webhook: webhook.Stripe}).Protect(a), stripeEvent()).WantReplayOf(t, first)
+	unsigned := func(headers ...string) *http.Request { return request("POST /hook", `{"id":"evt_1"}`, headers...) }
+	for _, event := range []func(...string) *http.Request{stripeEvent, unsigned} {
+		for _, caller := range []string{"", "header:Host"} {
+			guard, a := newGuard(t, justonce.Config{}), obedient()
+			before := justonce.Policy{Route: "POST /hook", Key: "json:/id", Ignore: []string{"query", "body"}, Credentials: []string{}}
+			first := serve(guard.With(before).Protect(a), event("Says: done"))
+			after := guard.With(justonce.Policy{Route: "POST /hook", Webhook: webhook.Stripe, Caller: caller}).Protect(a)
+			serve(after, event()).WantReplayOf(t, first)
+			serve(after, event()).WantReplayOf(t, first)
+		}
+	}
 }
 
 func TestSettingsThatWouldLoseDeliveriesAreRefused(t *testing.T) {

@@ -59,7 +59,7 @@ type nameFlags struct {
 	ID     string `placeholder:"ID" help:"The record's id, from a refusal, a log line or the list."`
 	Key    string `placeholder:"KEY" help:"The client's key, in place of --id."`
 	Caller string `placeholder:"CALLER" help:"The key's caller, if it had one."`
-	Route  string `placeholder:"MATCH" help:"The route's match, as in the config. A key from a selector needs it."`
+	Route  string `placeholder:"'POST /hook'" help:"The request's method and path. A key from a selector needs it."`
 }
 
 func (f *nameFlags) name() (records.Name, error) {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/justonce/justonce"
+	"github.com/justonce/justonce/protocol/webhook"
 	"github.com/justonce/justonce/store"
 	"github.com/justonce/justonce/store/memstore"
 )
@@ -107,6 +108,17 @@ func TestRecordsOfFormat2AreStillAnswered(t *testing.T) {
 	all := maps.Clone(cases)
 	maps.Copy(all, sinceFormat2)
 	checkFixtures(t, "v2", all, *write)
+}
+
+func TestASelectedKeyOfFormat1CountsForAWebhookWithOrWithoutASignature(t *testing.T) {
+	provider := &webhook.Provider{Name: "shop", Deliveries: []webhook.Delivery{{KeyParts: []string{"json:/count"}, Signature: "header:Signature"}}}
+	for _, delivery := range []request{unkeyed, unkeyed.with("Signature", "x")} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSite(t, justonce.Policy{Webhook: provider})
+			s.load("testdata/v1/selected-key.json")
+			s.wantReplay(delivery)
+		})
+	}
 }
 
 func checkFixtures(t *testing.T, format string, cases map[string]formatCase, writeMissing bool) {

@@ -54,6 +54,11 @@ func (r *Run) writeAlias(ctx context.Context, name, target Name, ttl time.Durati
 // takeOtherNames follows a claim that has won. It reports false if one of the names has a record that counts, which is then l.seen.
 // Every arrival takes them in the same order, so of two that share several, one gets them all.
 func (l *leader) takeOtherNames() (bool, error) {
+	for _, name := range l.Consulted {
+		if done, err := l.yieldIfDone(name); done || err != nil {
+			return false, err
+		}
+	}
 	slices.SortFunc(l.Also, func(a, b Name) int { return slices.Compare(a.ID[:], b.ID[:]) })
 	for _, name := range l.Also {
 		if ok, err := l.take(name, alias, cmp.Or(l.AlsoFor, l.unansweredTTL())); !ok {

@@ -31,6 +31,8 @@ type Inquiry struct {
 	Also []Name
 	// AlsoFor, unless zero, is how long those lead to its record.
 	AlsoFor time.Duration
+	// Consulted are names that it only reads. A done record under any of them makes it a duplicate.
+	Consulted []Name
 	// Former, if it exists, is the name that a build of format 1 gives it in the place of its own.
 	Former Name
 	// Plain and Callerless, where they exist, are the names that its key has without

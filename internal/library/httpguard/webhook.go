@@ -31,6 +31,9 @@ func (x *exchange) nameDelivery() *refusal.Refusal {
 		// An application may answer an unsigned copy with 200. Or it may use no signatures, so the copy cannot simply pass.
 		values, refused := x.req.pick(signature)
 		if len(values) == 0 {
+			// It takes a name of its own. The signed one may have been stored before the route named its provider.
+			x.nameByKey()
+			x.inquiry.Consulted = []engine.Name{x.call.Name, x.format1Name(), x.inquiry.Callerless, x.inquiry.Plain}
 			x.key.value += " (unsigned)"
 		}
 		return refused
