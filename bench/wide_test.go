@@ -99,6 +99,8 @@ func BenchmarkWideStores(b *testing.B) {
 			library("512 connections", onNetHTTP, store).over(512),
 			library("replayed", onNetHTTP, store).named(load.SameKey),
 			library("token, with a view of the form", app.Spec{Guard: app.Justonce, By: justonce.Token}, store).named(load.IssuedToken),
+			library("with a caller", app.Spec{Guard: app.Justonce, Config: route(withCaller)}, store),
+			library("three steps", app.Spec{Guard: app.Steps}, store),
 		}
 		if sql {
 			contenders = append(contenders,

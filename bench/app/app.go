@@ -15,6 +15,7 @@ import (
 
 	"github.com/justonce/justonce"
 	"github.com/justonce/justonce/bench/load"
+	"github.com/justonce/justonce/internal/command/config"
 	"github.com/justonce/justonce/internal/command/storeurl"
 )
 
@@ -38,6 +39,8 @@ type Spec struct {
 	// PoolSize is how many connections to Redis Fiber's middleware may have.
 	PoolSize int
 	By       justonce.By
+	// Config, if set, is a proxy's config file, whose first route gives the policy.
+	Config string
 	// Work is how long the handler takes.
 	Work time.Duration
 	// Holding is how many records the store is given first. They expire over the next minutes.
@@ -103,7 +106,15 @@ func newApp(spec Spec) (*app, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.guard = guard.With(justonce.Policy{By: spec.By, Transaction: spec.Guard == Transaction || spec.Guard == Insert})
+	policy := justonce.Policy{By: spec.By, Transaction: spec.Guard == Transaction || spec.Guard == Insert}
+	if spec.Config != "" {
+		parsed, err := config.Parse([]byte(spec.Config))
+		if err != nil {
+			return nil, err
+		}
+		policy = parsed.Routes[0].Policy
+	}
+	a.guard = guard.With(policy)
 	return a, nil
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
@@ -16,6 +17,8 @@ type Request struct {
 	Type         string
 	Body         []byte
 	Naming       Naming
+	// Authorization replaces the usual bearer token, and Encoding is the body's.
+	Authorization, Encoding string
 }
 
 // A Naming is what tells one request of a load from the next.
@@ -48,7 +51,7 @@ func (r *Request) appendHead(dst []byte, number int64, key []byte) []byte {
 	}
 	dst = append(dst, " HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: bench\r\n"...)
 	if r.Naming != FreshSession {
-		dst = append(dst, "Authorization: Bearer 0123456789abcdef0123456789abcdef\r\n"...)
+		dst = appendLine(dst, "Authorization: ", cmp.Or(r.Authorization, "Bearer 0123456789abcdef0123456789abcdef"))
 	}
 	switch r.Naming {
 	case FreshQuery, FreshPath:
@@ -62,6 +65,9 @@ func (r *Request) appendHead(dst []byte, number int64, key []byte) []byte {
 	}
 	if r.Type != "" {
 		dst = appendLine(dst, "Content-Type: ", r.Type)
+	}
+	if r.Encoding != "" {
+		dst = appendLine(dst, "Content-Encoding: ", r.Encoding)
 	}
 	dst = strconv.AppendInt(append(dst, NumberHeader+": "...), number, 10)
 	dst = strconv.AppendInt(append(dst, "\r\nContent-Length: "...), int64(len(r.Body)), 10)

@@ -6,6 +6,7 @@ import (
 	"compress/zlib"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/justonce/justonce/adapter"
 )
@@ -13,7 +14,28 @@ import (
 // A Decoder undoes a Content-Encoding.
 type Decoder func(io.Reader) (io.Reader, error)
 
-func gunzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
+// gzipReaders are kept, since making one costs more than the rest of a small request.
+var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
+func gunzip(r io.Reader) (io.Reader, error) {
+	reader := gzipReaders.Get().(*gzip.Reader)
+	return &gunzipped{reader: reader}, reader.Reset(r)
+}
+
+// gunzipped gives its reader back at the end of the data.
+type gunzipped struct {
+	reader *gzip.Reader
+	end    error
+}
+
+func (g *gunzipped) Read(p []byte) (n int, _ error) {
+	if g.end == nil {
+		if n, g.end = g.reader.Read(p); g.end != nil {
+			gzipReaders.Put(g.reader)
+		}
+	}
+	return n, g.end
+}
 
 // Decoders has those of the standard library. The command adds others as it starts.
 var Decoders = map[string]Decoder{
