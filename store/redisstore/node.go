@@ -49,7 +49,9 @@ type state struct {
 	server  info
 	replicas
 	sentinels
-	evictedAt time.Time
+	// expectsReplica means that it has gone on alone. One may come back, and be promoted, at any moment: so each op waits for a look.
+	expectsReplica bool
+	evictedAt      time.Time
 	// shut, if set, says why the node is not used, and noClaims why it is given no new records.
 	shut, noClaims error
 }
@@ -87,7 +89,7 @@ func (n *node) current(ctx context.Context) state {
 	for doubts, asked := n.doubts, time.Now(); ; {
 		age := asked.Sub(n.at)
 		// A look that failed is no reason to refuse a later op: the server may be back.
-		good := n.cleared >= doubts && age < lookLasts && (age <= 0 || n.shut == nil || n.short())
+		good := n.cleared >= doubts && (age <= 0 || age < lookLasts && (n.shut == nil && !n.expectsReplica || n.short()))
 		if n.looking == nil && (!good || age > lookEvery) {
 			n.looking = make(chan struct{})
 			go n.look(n.client, n.state, n.doubts)

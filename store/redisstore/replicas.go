@@ -24,7 +24,7 @@ type replicas struct {
 func (r *replicas) short() bool { return !r.shortSince.IsZero() }
 
 // follow takes account of a change of server. before is nil at the first look.
-func (r *replicas) follow(before, now info) {
+func (r *replicas) follow(before, now info, hasSentinels bool) {
 	switch {
 	case before == nil:
 		if r.needed = now.replicas(); now.fedReplicas() {
@@ -37,6 +37,9 @@ func (r *replicas) follow(before, now info) {
 		*r = replicas{needed: now.replicas()} // it is the replacement
 	default:
 		r.shortSince = time.Time{} // it has restarted, and may have been replaced meanwhile
+		if hasSentinels {
+			r.needed = max(r.needed, 1) // even by a replica that came after the last look
+		}
 	}
 }
 
@@ -53,7 +56,7 @@ func (r *replicas) count(confirmed int, failoverTimeout time.Duration) {
 
 // countReplicas finds out how many replicas must confirm a write, and whether they do.
 func (n *node) countReplicas(ctx context.Context, client rueidis.Client, before info, s *state) (err error) {
-	s.follow(before, s.server)
+	s.follow(before, s.server, client.Mode() == rueidis.ClientModeSentinel)
 	confirmed := s.server.replicas()
 	if unsure := before == nil || confirmed != s.needed || s.short() || s.shut != nil || n.doubted(s); unsure && confirmed > 0 {
 		if confirmed, err = n.probe(ctx, client, confirmed); err != nil {
@@ -75,6 +78,7 @@ func (n *node) countReplicas(ctx context.Context, client rueidis.Client, before 
 	if err == nil {
 		s.count(confirmed, n.store.options.FailoverTimeout)
 	}
+	s.expectsReplica = s.needed+s.server.replicas() == 0 && (s.server.wasPromoted() || s.server.fedReplicas())
 	return err
 }
 

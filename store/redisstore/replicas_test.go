@@ -256,3 +256,44 @@ func TestAStaleNameDoesNotLeadBackToAReplacedMaster(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAReplicaThatHasJustComeBackMustHaveAWrite(t *testing.T) {
+	t.Parallel()
+	former := testserver.Redis(t)
+	promoted := testserver.RedisReplica(former)
+	testserver.RedisDo(t, promoted.Addr, "REPLICAOF", "NO", "ONE")
+	s := openWith(t, at(promoted.Addr), forever)
+	awaitAdd(t, s, nil)
+
+	testserver.RedisDo(t, former.Addr, "REPLICAOF", "127.0.0.1", testserver.Port(promoted.Addr))
+	testserver.Eventually(t, "the replica", func() error {
+		if !strings.Contains(testserver.RedisDo(t, promoted.Addr, "INFO", "replication"), "state=online") {
+			awaitAdd(t, s, nil) // which keeps the store's last look recent
+			return errors.New("it is not online")
+		}
+		return nil
+	})
+	awaitAdd(t, s, nil)
+	former.Freeze()
+	defer former.Thaw()
+	wantRefusedWrite(t, s, "replica")
+}
+
+func TestAMasterThatRestartsUnderSentinelMayHaveBeenReplaced(t *testing.T) {
+	t.Parallel()
+	const timeout = time.Second
+	group := testserver.RedisSentinel(t)
+	s := openWith(t, throughSentinel(group), redisstore.Options{FailoverTimeout: timeout})
+	awaitAdd(t, s, nil)
+	group.Replica.Kill()
+	awaitAdd(t, s, nil)
+
+	// While the store was idle, a replica could have come and been promoted.
+	group.Master.Kill()
+	restarted := time.Now()
+	group.Master.Start()
+	awaitAdd(t, s, nil)
+	if took := time.Since(restarted); took < timeout {
+		t.Errorf("it served after %v", took)
+	}
+}
