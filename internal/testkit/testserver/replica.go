@@ -16,6 +16,8 @@ type Pair struct {
 
 	// failOver asks for a planned failover.
 	failOver func()
+	// elected, if set, reports whether those who carry out a failover have taken the replica for the master.
+	elected func() bool
 	// awaitKnown waits until those who would carry out a failover know the pair as it is.
 	awaitKnown func()
 }
@@ -52,6 +54,9 @@ sentinel failover-timeout %[1]s 10000
 	s := &Sentinel{sentinel.URL + "?master_set=" + SentinelMaster, sentinel, Pair{Master: master, Replica: replica}}
 	s.failOver = func() {
 		Eventually(tb, "the Sentinel to agree", func() error { return expectLine(sentinel.Addr, "SENTINEL FAILOVER "+SentinelMaster, "+OK") })
+	}
+	s.elected = func() bool {
+		return strings.Contains(RedisDo(tb, sentinel.Addr, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", SentinelMaster), " "+Port(s.Replica.Addr)+"]")
 	}
 	s.awaitKnown = func() {
 		for _, want := range []string{"name:" + s.Replica.Addr, "master-link-status:ok", "flags:slave "} {
@@ -96,9 +101,9 @@ func (p *Pair) FailOver() {
 	p.Master.tb.Helper()
 	Eventually(p.Master.tb, "a planned failover", func() error {
 		p.failOver()
-		// A Cluster gives up on one after 5 s.
+		// A Cluster gives up on one after 5 s, and a Sentinel may undo one that it has begun.
 		for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-			if reply, _ := askRedis(p.Master.tb, p.Replica.Addr, "INFO", "replication"); strings.Contains(reply, "role:master") {
+			if reply, _ := askRedis(p.Master.tb, p.Replica.Addr, "INFO", "replication"); strings.Contains(reply, "role:master") && (p.elected == nil || p.elected()) {
 				return nil
 			}
 		}
