@@ -70,3 +70,25 @@ func TestAClaimThatArrivesAgainAfterItsWithdrawalIsWithdrawnAgain(t *testing.T) 
 		serve(setup{}.protect(t, records, a), orderBy("ann", key)).WantRan(t, 201)
 	})
 }
+
+// The first try was released, so its name is listed before that of the run.
+func TestADuplicateThatCrashesDoesNotHideTheAnswerUnderAThirdName(t *testing.T) {
+	for _, third := range []string{"plain", "a tenant", "a hook"} {
+		onFakeTime(t, third, func(t *testing.T) {
+			a, records, first := slow(0, http.StatusCreated), newLink(), setups[0]["a user"]
+			serve(first.protect(t, records, slow(0, http.StatusTooManyRequests)), orderBy("ann", key)).WantRan(t, 429)
+			serve(setups[0]["spelled out"].protect(t, records, a), orderBy("ann", key)).WantRan(t, 201)
+			after := setups[0][third].protect(t, records, a)
+			want := serve(after, orderBy("ann", key))
+
+			crashing := cutAfterClaim{records.another()}
+			serve(first.protect(t, crashing, a), orderBy("ann", key)).WantRefusal(t, 503, "store_unavailable")
+			time.Sleep(time.Minute)
+			if got := serve(after, orderBy("ann", key)); got.Status != want.Status || got.Code() != want.Code() {
+				t.Errorf("got %v; want %v", got, want)
+			}
+			a.wantRuns(t, 1)
+			crashing.down.Store(false)
+		})
+	}
+}

@@ -106,12 +106,12 @@ func (l *leader) take(name Name, kind State, ttl time.Duration) (bool, error) {
 // lookPastLapsedClaim is for rec, which is l.seen. It may be the claim of a duplicate that crashed before it could yield,
 // and must not hide the answer. It reports whether another name has this submission done, which is then l.seen.
 func (l *leader) lookPastLapsedClaim(rec *Record) (bool, error) {
-	own := l.seen
-	if l.lookedPast || own.name.ID != l.ID || rec.State != Running || rec.StateAt(stamp(own.read)) != Unknown {
+	lapsed, isRival := l.seen, l.seenIsRival
+	if l.lookedPast || rec.State != Running || rec.StateAt(stamp(lapsed.read)) != Unknown {
 		return false, nil
 	}
 	l.lookedPast = true
-	names := []Name{l.Callerless, l.Plain, l.Former}
+	names := []Name{l.Callerless, cmp.Or(l.Plain, l.Name), l.Former} // with no Plain, its own name is that
 	if l.AlsoFor == 0 { // or they may have passed to later work
 		names = append(names, l.Also...)
 	}
@@ -120,13 +120,13 @@ func (l *leader) lookPastLapsedClaim(rec *Record) (bool, error) {
 			l.ownVersion = 0 // so that no claim is written over that one
 			return found, err
 		}
-		l.seen, l.seenIsRival = own, false
+		l.seen, l.seenIsRival = lapsed, isRival
 	}
 	return false, nil
 }
 
 func (l *leader) yieldIfDone(name Name) (bool, error) {
-	if !name.Exists() || name.ID == l.ID {
+	if !name.Exists() {
 		return false, nil
 	}
 	s, err := l.get(name)
@@ -140,8 +140,13 @@ func (l *leader) yieldIfDone(name Name) (bool, error) {
 	if rec.State != roster {
 		return rec.State == Done && !l.isOtherWork(s.name, &rec, l.Protocol.Compare(s.name, &rec)) && l.yieldTo(s), nil
 	}
-	yielded, err := l.yieldToMember(name, rec.members(s.read))
-	return yielded && rec.Decode(l.seen.name.ID, l.seen.Data) == nil && rec.State == Done, err
+	for member := range slices.Chunk(rec.members(s.read), 1) {
+		yielded, err := l.yieldToMember(name, member)
+		if err != nil || yielded && rec.Decode(l.seen.name.ID, l.seen.Data) == nil && rec.State == Done {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // counts reports whether s is a record that this arrival must still be judged by.
