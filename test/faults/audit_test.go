@@ -61,8 +61,21 @@ func (a *auditor) blame(s *submission, last reply) string {
 	return "after the last fault"
 }
 
-// webhookRecord returns the id of a delivery's record, or "" if it has none.
-func (a *auditor) webhookRecord(s *submission) string {
-	record, _ := a.guard.Find(a.cluster.t.Context(), s.key, "", http.MethodPost+" "+s.kind.path)
-	return record.ID
+// recordsOf returns the ids that s may be stored under, where a refusal names none of them or another.
+func (a *auditor) recordsOf(s *submission) (ids []string) {
+	find := func(key, caller, route string) {
+		if record, err := a.guard.Find(a.cluster.t.Context(), key, caller, route); err == nil {
+			ids = append(ids, record.ID)
+		}
+	}
+	switch route := http.MethodPost + " " + s.kind.path; s.kind {
+	case webhooks:
+		find(s.key, "", route)
+	case reconfigured:
+		find(s.uuid(), "", route)
+		for _, caller := range []string{"", userNames[s.caller], "member-of-" + userNames[s.caller]} {
+			find(s.uuid(), caller, "")
+		}
+	}
+	return ids
 }

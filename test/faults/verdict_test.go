@@ -27,11 +27,11 @@ func (s *submission) conclude(last reply, a *auditor) ending {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	saveFailed := func(record string) bool { return a.unsaved[record] || s.unlogged }
-	if why := s.repeated(func() bool { return saveFailed(a.webhookRecord(s)) }); why != "" {
+	if why := s.repeated(func() bool { return slices.ContainsFunc(a.recordsOf(s), saveFailed) }); why != "" {
 		s.violate(doubleRun, "%s: %+v", why, s.effects)
 	}
-	if s.doubted != "" && !saveFailed(s.doubted) {
-		s.violate(lostAnswer, "it was answered and then unknown, though no save failed")
+	if s.doubted != "" && !slices.ContainsFunc(append(a.recordsOf(s), s.doubted), saveFailed) {
+		s.violate(lostAnswer, "it was answered and then unknown as %s, though no save failed; it ended at %+v", s.doubted, last)
 	}
 	untouched := !s.appFailed && !s.connectionBroke && !s.storeFailed && !saveFailed(last.record())
 	switch {
