@@ -112,7 +112,7 @@ func (l *leader) lookPastLapsedClaim(rec *Record) (bool, error) {
 	}
 	l.lookedPast = true
 	names := []Name{l.Callerless, cmp.Or(l.Plain, l.Name), l.Former} // with no Plain, its own name is that
-	if l.AlsoFor == 0 { // or they may have passed to later work
+	if l.AlsoFor == 0 {                                              // or they may have passed to later work
 		names = append(names, l.Also...)
 	}
 	for _, name := range names {
