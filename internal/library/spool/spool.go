@@ -21,8 +21,8 @@ const (
 	// Unmetered is the size up to which a buffer is not counted: it is no larger than a
 	// connection's own buffers, and small requests must get through while large ones are refused.
 	Unmetered = 4<<10 + 1
-	// unmeteredFile is the same for a file, so that uploads which fill the disk's budget keep no ordinary body out.
-	unmeteredFile = 64 << 10
+	// ordinary is the size of body that uploads must not keep out: its file is not counted, and the last eighth of the memory is for it.
+	ordinary = 64 << 10
 )
 
 // ErrNoRoom means that a body could not be held, through no fault of its sender.
@@ -53,11 +53,23 @@ func (m *Meter) take(n int64) bool      { return m.takeUpTo(n, m.Limit) }
 func (m *Meter) takeSpare(n int64) bool { return m.takeUpTo(n, m.Limit/2) }
 
 func (m *Meter) takeUpTo(n, limit int64) bool {
-	if m.used.Add(n) > limit {
-		m.used.Add(-n)
-		return false
+	for { // adding first would let a take that fails refuse a smaller one
+		used := m.used.Load()
+		if used+n > limit {
+			return false
+		}
+		if m.used.CompareAndSwap(used, used+n) {
+			return true
+		}
 	}
-	return true
+}
+
+// takeBody leaves room for ordinary bodies, though a large one may have a small limit to itself.
+func (m *Meter) takeBody(size int64) bool {
+	if size > ordinary {
+		return m.takeUpTo(size, min(max(m.Limit-m.Limit/8, size), m.Limit))
+	}
+	return m.take(size)
 }
 
 // A Budget is what all buffers together may use.
@@ -153,7 +165,7 @@ func (b *Buffer) load() error {
 	}
 	var charge int64
 	if b.size > Unmetered {
-		if charge = b.size; !b.Budget.Memory.take(charge) {
+		if charge = b.size; !b.Budget.Memory.takeBody(charge) {
 			return errNoMemory
 		}
 	}
@@ -188,7 +200,7 @@ func (b *Buffer) Write(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	if size := b.size + int64(len(p)); size > unmeteredFile {
+	if size := b.size + int64(len(p)); size > ordinary {
 		if !b.Budget.Disk.take(size - b.charged) {
 			return 0, fmt.Errorf("%w: the limit on spooled bytes is reached", ErrNoRoom)
 		}

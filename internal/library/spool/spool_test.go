@@ -77,7 +77,7 @@ func TestBudgetRefusesLargeBodiesAndLetsSmallOnesThrough(t *testing.T) {
 	}{
 		{4 << 10, 0, 0, nil},
 		{Unmetered + 1, 0, plenty, ErrNoRoom},
-		{unmeteredFile, unmeteredFile, 0, nil},
+		{ordinary, ordinary, 0, nil},
 		{MaxInMemory, MaxInMemory, MaxInMemory, nil},
 		{MaxInMemory, MaxInMemory, 0, ErrNoRoom},
 		{MaxInMemory, 2*MaxInMemory + 2, 0, nil},
@@ -86,6 +86,25 @@ func TestBudgetRefusesLargeBodiesAndLetsSmallOnesThrough(t *testing.T) {
 	} {
 		if err := newBuffer(t, c.memory, c.disk).Fill(bytes.NewReader(content[:c.size]), c.size, plenty); !errors.Is(err, c.want) {
 			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestLargeBodiesThatFillTheMemoryKeepNoOrdinaryOneOut(t *testing.T) {
+	budget := newBuffer(t, 8*MaxInMemory, plenty).Budget
+	hold := func(size int64) error {
+		b := &Buffer{Budget: budget}
+		t.Cleanup(b.Close)
+		return b.Fill(bytes.NewReader(content[:size]), size, plenty)
+	}
+	for size := int64(MaxInMemory); size > ordinary; {
+		if errors.Is(hold(size), ErrNoRoom) {
+			size = size/2 + 1
+		}
+	}
+	for range MaxInMemory / ordinary {
+		if err := hold(ordinary); err != nil {
+			t.Fatal(err)
 		}
 	}
 }
