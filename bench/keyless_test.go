@@ -11,10 +11,13 @@ func BenchmarkTargetKeyless(b *testing.B) {
 	heading("Requests without a key, under auto, on Redis and net/http")
 	store := redis(b)
 	all := contest(b,
-		library("with a key", onNetHTTP, store),
-		library("one sender, with a token", onNetHTTP, store).named(load.FreshQuery),
-		library("each another sender, with a session cookie", onNetHTTP, store).named(load.FreshSession))
+		library("one bearer token, with a key", onNetHTTP, store),
+		library("one bearer token, with none", onNetHTTP, store).named(load.FreshQuery),
+		library("a session cookie each, with a key", onNetHTTP, store).named(load.FreshSessionAndKey),
+		library("a session cookie each, with none", onNetHTTP, store).named(load.FreshSession))
 	atLeast("keyless against keyed", all[1].against(all[0]), 0.75)
+	// A cookie's sender had another name in format 1, and the fence under it is one more write.
+	atLeast("keyless against keyed, with session cookies", all[3].against(all[2]), 0.68)
 }
 
 func BenchmarkTargetBaseline(b *testing.B) {

@@ -33,6 +33,8 @@ const (
 	FreshQuery
 	// FreshSession sends no key, and a session cookie of its own in the place of the bearer token.
 	FreshSession
+	// FreshSessionAndKey is the same with a key.
+	FreshSessionAndKey
 	// FreshPath sends no key, and ends the path with made-up words.
 	FreshPath
 	// IssuedToken and IssuedCookie view the form before each submission.
@@ -50,7 +52,7 @@ func (r *Request) appendHead(dst []byte, number int64, key []byte) []byte {
 		dst = appendWords(dst)
 	}
 	dst = append(dst, " HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: bench\r\n"...)
-	if r.Naming != FreshSession {
+	if r.Naming != FreshSession && r.Naming != FreshSessionAndKey {
 		dst = appendLine(dst, "Authorization: ", cmp.Or(r.Authorization, "Bearer 0123456789abcdef0123456789abcdef"))
 	}
 	switch r.Naming {
@@ -59,6 +61,9 @@ func (r *Request) appendHead(dst []byte, number int64, key []byte) []byte {
 		dst = appendLine(dst, "Cookie: sessionid=", key)
 	case IssuedCookie:
 		dst = appendLine(dst, "Cookie: justonce=", key)
+	case FreshSessionAndKey:
+		dst = appendLine(dst, "Cookie: sessionid=", key)
+		fallthrough
 	default:
 		// Both contenders read this spelling by default.
 		dst = appendLine(dst, "X-Idempotency-Key: ", key)
