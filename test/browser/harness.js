@@ -147,7 +147,8 @@ export const command = async () => process.env.JUSTONCE_BIN || (binary ??= build
 export async function startCommand(t, ...args) {
   // The command reads JUSTONCE_* as settings.
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("JUSTONCE_")));
-  const options = { env, cwd: await tempDir(t) };
+  const cwd = await tempDir(t);
+  const options = { env: { ...env, TMPDIR: cwd }, cwd }; // it is killed, and cannot tidy up
   return startProgram(t, await command(), (address) => [...args, "--listen", address], options);
 }
 
