@@ -106,8 +106,7 @@ func (l *leader) take(name Name, kind State, ttl time.Duration) (bool, error) {
 // lookPastLapsedClaim is for rec, which is l.seen. It may be the claim of a duplicate that crashed before it could yield,
 // and must not hide the answer. It reports whether another name has this submission done, which is then l.seen.
 func (l *leader) lookPastLapsedClaim(rec *Record) (bool, error) {
-	lapsed, isRival := l.seen, l.seenIsRival
-	if l.lookedPast || rec.State != Running || rec.StateAt(stamp(lapsed.read)) != Unknown {
+	if l.lookedPast || rec.State != Running || rec.StateAt(stamp(l.seen.read)) != Unknown {
 		return false, nil
 	}
 	l.lookedPast = true
@@ -120,7 +119,6 @@ func (l *leader) lookPastLapsedClaim(rec *Record) (bool, error) {
 			l.ownVersion = 0 // so that no claim is written over that one
 			return found, err
 		}
-		l.seen, l.seenIsRival = lapsed, isRival
 	}
 	return false, nil
 }
@@ -140,13 +138,10 @@ func (l *leader) yieldIfDone(name Name) (bool, error) {
 	if rec.State != roster {
 		return rec.State == Done && !l.isOtherWork(s.name, &rec, l.Protocol.Compare(s.name, &rec)) && l.yieldTo(s), nil
 	}
-	for member := range slices.Chunk(rec.members(s.read), 1) {
-		yielded, err := l.yieldToMember(name, member)
-		if err != nil || yielded && rec.Decode(l.seen.name.ID, l.seen.Data) == nil && rec.State == Done {
-			return err == nil, err
-		}
-	}
-	return false, nil
+	return l.yieldToMember(name, rec.members(s.read), func(member stored) bool {
+		var rec Record
+		return rec.Decode(member.name.ID, member.Data) == nil && rec.State == Done && l.yieldTo(member)
+	})
 }
 
 // counts reports whether s is a record that this arrival must still be judged by.

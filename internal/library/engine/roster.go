@@ -59,7 +59,7 @@ func (l *leader) enrol(plain Name) (bool, error) {
 			return !l.yieldTo(s), nil
 		case rec.State == roster:
 			members = rec.members(now)
-			if yielded, err := l.yieldToMember(plain, members); yielded || err != nil {
+			if yielded, err := l.yieldToMember(plain, members, l.yieldTo); yielded || err != nil {
 				return false, err
 			}
 		case rec.StateAt(stamp(now)).isSubmission() && !slices.Contains(l.takenOver, rec.Owner):
@@ -104,14 +104,14 @@ func (l *leader) rosterOf(others []member, own member) *Record {
 	return &Record{State: roster, NeverEvict: l.Rules.NeverEvict, Response: list}
 }
 
-// yieldToMember looks for this submission among those of another Naming.
-func (l *leader) yieldToMember(plain Name, members []member) (bool, error) {
+// yieldToMember looks for this submission among those of another Naming, until yield takes one.
+func (l *leader) yieldToMember(plain Name, members []member, yield func(stored) bool) (bool, error) {
 	own := l.memberOf(plain, l.now)
 	for _, m := range members {
 		if m.Naming == own.Naming || m.Content != own.Content && m.Content != [8]byte{} && own.Content != [8]byte{} {
 			continue
 		}
-		if s, err := l.get(plain.follow(m.Pointer[:])); err != nil || l.yieldTo(s) {
+		if s, err := l.get(plain.follow(m.Pointer[:])); err != nil || yield(s) {
 			return err == nil, err
 		}
 	}
@@ -130,7 +130,7 @@ func (l *leader) yieldTo(s stored) bool {
 
 // claimOver is for an arrival that has found a roster under its own name.
 func (l *leader) claimOver(rec *Record) (Decision, error) {
-	yielded, err := l.yieldToMember(l.Name, rec.members(l.seen.read))
+	yielded, err := l.yieldToMember(l.Name, rec.members(l.seen.read), l.yieldTo)
 	if !yielded && err == nil {
 		return l.claim(nil)
 	}
