@@ -25,8 +25,7 @@ func BenchmarkTargetTransaction(b *testing.B) {
 	}{{1, 0.85}, {connections, 0.75}} {
 		heading("A transaction with one insert on PostgreSQL, with a pool of 16 and %d connections", target.clients)
 		byHand, ours := library("by hand", app.Spec{Guard: app.InsertByHand}, pool), library("justonce", app.Spec{Guard: app.Insert}, pool)
-		byHand.connections, ours.connections = target.clients, target.clients
-		scores := contest(b, byHand, ours)
+		scores := contest(b, byHand.over(target.clients), ours.over(target.clients))
 		atLeast(fmt.Sprintf("A transaction against a hand-written one at %d connections", target.clients), scores[1].against(scores[0]), target.ratio)
 	}
 }
