@@ -44,7 +44,8 @@ func TestStalledUploadsKeepNobodyOutAndStillArrive(t *testing.T) {
 func TestUploadsPastTheRoomForThemAreRefusedAndTheRoomComesBack(t *testing.T) {
 	const count, room = 42, 40 // 4 GiB
 	r := start(t, patient)
-	uploads := r.gather(count, eachWithItsKey(request{size: maxBody, withheld: 1})).listen()
+	// To keep a connection alive, net/http would hold a refusal near a body's end until the withheld byte came.
+	uploads := r.gather(count, eachWithItsKey(request{size: maxBody, withheld: 1, headers: "Connection: close\r\n"})).listen()
 	uploads.awaitReplies(count - room)
 	r.logged("the limit on spooled bytes")
 	r.servesOthers()
